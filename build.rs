@@ -1,0 +1,25 @@
+//! Compiles the protocol files with protox, so that no `protoc` is needed.
+
+use std::{env, error::Error, fs, path::PathBuf};
+
+use prost::Message;
+
+const PUBLIC: [&str; 3] =
+    ["neurond/v1/neuron.proto", "neurond/v1/network.proto", "neurond/v1/cluster.proto"];
+const LINK: [&str; 1] = ["neurond/link/v1/link.proto"];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo:rerun-if-changed=proto");
+    let public = protox::compile(PUBLIC, ["proto"])?;
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("descriptor.bin"), public.encode_to_vec())?;
+    for files in [public, protox::compile(LINK, ["proto"])?] {
+        tonic_prost_build::configure()
+            // The generated `Client::connect` would collide with the Connect call.
+            .build_transport(false)
+            .btree_map(".")
+            .bytes(".neurond.link")
+            .compile_fds(files)?;
+    }
+    Ok(())
+}

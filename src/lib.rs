@@ -1,0 +1,7 @@
+//! neurond hosts networks of neurons across node processes and serves them over gRPC.
+//! `docs/architecture.md` is the map of these modules.
+
+pub mod error;
+pub mod link;
+pub mod order;
+pub mod proto;
