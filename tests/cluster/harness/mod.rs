@@ -1,0 +1,30 @@
+//! Starts `neurond` processes and calls them with JSON, so that a case is a few lines:
+//!
+//! ```ignore
+//! let cluster = Cluster::start(2);
+//! cluster.call("Spawn", json!({"name": "n", "node": "node-2"}));
+//! assert_eq!(cluster.call("GetNetwork", json!({}))["neurons"], 1);
+//! ```
+
+mod api;
+mod process;
+mod replies;
+
+use std::time::{Duration, Instant};
+
+pub use api::{Api, Replies, Session, from_json, runtime, to_json};
+pub use process::{Cluster, Process, neurond};
+pub use replies::{assert_close, floats, numbers, outputs, spikes};
+
+/// How long anything may take before it counts as hung. It is no measure of speed.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Polls until `condition` holds.
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}

@@ -1,0 +1,160 @@
+//! Real `neurond` processes on loopback ports, killed when dropped.
+
+use std::io::{BufRead, BufReader};
+use std::ops::Deref;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+
+use serde_json::json;
+
+use super::{Api, wait_until};
+
+/// The binary under test with these arguments, free of the caller's `NEUROND_*` variables.
+pub fn neurond(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_neurond"));
+    for (name, _) in std::env::vars_os() {
+        if name.to_string_lossy().starts_with("NEUROND_") {
+            command.env_remove(name);
+        }
+    }
+    command.args(arguments).current_dir(env!("CARGO_MANIFEST_DIR")).stdin(Stdio::null());
+    command
+}
+
+/// A server process.
+pub struct Process {
+    child: Child,
+    log: Arc<Mutex<Vec<String>>>,
+    log_reader: Option<JoinHandle<()>>,
+    /// Where it listens, as `host:port`.
+    pub address: String,
+}
+
+impl Process {
+    /// Runs a server command, and returns once it logs that it listens.
+    pub fn start(command: &mut Command) -> Self {
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let log = Arc::<Mutex<Vec<String>>>::default();
+        let sink = Arc::clone(&log);
+        let reader = thread::spawn(move || lines.for_each(|line| sink.lock().unwrap().push(line)));
+        let mut process = Self { child, log, log_reader: Some(reader), address: String::new() };
+        wait_until("the process listens", || {
+            assert!(process.child.try_wait().unwrap().is_none(), "{command:?} ended");
+            let address = process.log().iter().find_map(|line| listening_address(line));
+            address.map(|address| process.address = address).is_some()
+        });
+        process
+    }
+
+    pub fn coordinator(listen: &str) -> Self {
+        Self::start(&mut neurond(&["coordinator", "--listen", listen]))
+    }
+
+    /// Starts a node, which may not have joined yet on return.
+    pub fn node(coordinator: &str, name: &str, threads: usize) -> Self {
+        let url = format!("http://{coordinator}");
+        let mut command = neurond(&["node", "--coordinator", &url, "--name", name]);
+        Self::start(command.args(["--threads", &threads.to_string()]))
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    pub fn api(&self) -> Api {
+        Api::new(&self.address)
+    }
+
+    /// The lines of its standard error so far.
+    pub fn log(&self) -> Vec<String> {
+        self.log.lock().unwrap().clone()
+    }
+
+    /// Sends a signal by its name, such as `TERM`.
+    pub fn signal(&self, name: &str) {
+        let line = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &line]).status().unwrap().success());
+    }
+
+    /// Waits for the process to end, and for the rest of its log.
+    pub fn wait(&mut self) -> ExitStatus {
+        wait_until("the process ends", || self.child.try_wait().unwrap().is_some());
+        if let Some(reader) = self.log_reader.take() {
+            reader.join().unwrap();
+        }
+        self.child.wait().unwrap()
+    }
+
+    /// Its resident memory in bytes.
+    pub fn resident_bytes(&self) -> u64 {
+        let pid = sysinfo::Pid::from_u32(self.child.id());
+        let mut system = sysinfo::System::new();
+        system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[pid]), false);
+        system.process(pid).expect("the process runs").memory()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // Killing fails only if the process has already ended.
+        self.child.kill().ok();
+        self.wait();
+        if thread::panicking() {
+            eprintln!("log of {}:\n{}", self.address, self.log().join("\n"));
+        }
+    }
+}
+
+/// The `address` field of a `listening` line, in either log format.
+fn listening_address(line: &str) -> Option<String> {
+    let (_, rest) = line.split_once("address").filter(|_| line.contains("listening"))?;
+    let rest = rest.trim_start_matches(['=', ':', '"']);
+    rest.split([' ', '"']).next().map(str::to_owned)
+}
+
+/// A coordinator and its nodes. It derefs to a client of the coordinator.
+pub struct Cluster {
+    api: Api,
+    /// Named `node-1`, `node-2` and so on; empty under `neurond serve`.
+    pub nodes: Vec<Process>,
+    pub coordinator: Process,
+}
+
+impl Cluster {
+    /// One `neurond serve` process with one thread.
+    pub fn serve() -> Self {
+        let mut command = neurond(&["serve", "--listen", "127.0.0.1:0", "--threads", "1"]);
+        let coordinator = Process::start(&mut command);
+        Self { api: coordinator.api(), nodes: Vec::new(), coordinator }
+    }
+
+    /// A coordinator and `nodes` node processes with one thread each.
+    pub fn start(nodes: usize) -> Self {
+        let coordinator = Process::coordinator("127.0.0.1:0");
+        let mut cluster = Self { api: coordinator.api(), nodes: Vec::new(), coordinator };
+        (1..=nodes).for_each(|number| cluster.add_node(&format!("node-{number}"), 1));
+        cluster
+    }
+
+    /// Starts a node and waits until it has joined.
+    pub fn add_node(&mut self, name: &str, threads: usize) {
+        self.nodes.push(Process::node(&self.coordinator.address, name, threads));
+        wait_until("the node has joined", || self.node_names().iter().any(|node| node == name));
+    }
+
+    pub fn node_names(&self) -> Vec<String> {
+        let reply = self.call("ListNodes", json!({}));
+        let nodes = reply["nodes"].as_array().unwrap();
+        nodes.iter().map(|node| node["name"].as_str().unwrap().to_owned()).collect()
+    }
+}
+
+impl Deref for Cluster {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.api
+    }
+}
