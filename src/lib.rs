@@ -2,6 +2,7 @@
 //! `docs/architecture.md` is the map of these modules.
 
 pub mod error;
+pub mod formats;
 pub mod link;
 pub mod order;
 pub mod proto;

@@ -1,0 +1,117 @@
+//! Files to commands. Nothing here talks to a server: a file is read whole and checked before the
+//! first of its commands is sent.
+
+pub mod edge_list;
+pub mod network_file;
+pub mod node_table;
+pub mod spike_file;
+pub mod table;
+pub mod text;
+
+use std::fmt;
+
+use crate::proto::v1 as pb;
+
+/// What is wrong with a file, and how to put it right.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    fn at(line: usize, message: impl Into<String>) -> Self {
+        Self { line: Some(line), message: message.into() }
+    }
+
+    fn whole(message: impl Into<String>) -> Self {
+        Self { line: None, message: message.into() }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(line) = self.line {
+            write!(f, "line {line}: ")?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// A command, and where in its file it comes from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub command: pb::command::Kind,
+    pub origin: Origin,
+}
+
+/// The place to show when a server refuses a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// An entry of a network file's `commands`, counted from 1.
+    Listed { number: usize, line: usize },
+    /// The neurons of an edge list or node table.
+    Neurons,
+    /// A run of an edge list's rows.
+    Rows { first_line: usize, last_line: usize },
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Listed { number, line } => write!(f, "line {line}: step {number}"),
+            Self::Neurons => f.write_str("its neurons"),
+            Self::Rows { first_line, last_line } => write!(f, "lines {first_line} to {last_line}"),
+        }
+    }
+}
+
+impl Step {
+    /// The name of the network that the command is for.
+    pub fn network_mut(&mut self) -> &mut String {
+        network_of(&mut self.command)
+    }
+
+    /// Sends the command to `network` if it names none, or names `written`, the file's own.
+    pub fn address(&mut self, written: &str, network: &str) {
+        if let pb::command::Kind::Apply(apply) = &mut self.command {
+            for inner in apply.commands.iter_mut().filter_map(|command| command.kind.as_mut()) {
+                let name = network_of(inner);
+                if name == written {
+                    name.clear();
+                }
+            }
+        }
+        let name = self.network_mut();
+        if name.is_empty() || name == written {
+            network.clone_into(name);
+        }
+    }
+}
+
+fn network_of(command: &mut pb::command::Kind) -> &mut String {
+    use pb::command::Kind;
+    match command {
+        Kind::Spawn(request) => &mut request.network,
+        Kind::Connect(request) => &mut request.network,
+        Kind::Stimulate(request) => &mut request.network,
+        Kind::PassValues(request) => &mut request.network,
+        Kind::Terminate(request) => &mut request.network,
+        Kind::Disconnect(request) => &mut request.network,
+        Kind::Update(request) => &mut request.network,
+        Kind::Read(request) => &mut request.network,
+        Kind::Reset(request) => &mut request.network,
+        Kind::Run(request) => &mut request.network,
+        Kind::Start(request) => &mut request.network,
+        Kind::Stop(request) => &mut request.network,
+        Kind::Apply(request) => &mut request.network,
+        Kind::CreateNetwork(request) => &mut request.network,
+        Kind::GetNetwork(request) => &mut request.network,
+        Kind::DeleteNetwork(request) => &mut request.network,
+        Kind::ForkNetwork(request) => &mut request.network,
+    }
+}
