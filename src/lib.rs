@@ -4,5 +4,7 @@
 pub mod error;
 pub mod formats;
 pub mod link;
+pub mod model;
+pub mod numeric;
 pub mod order;
 pub mod proto;

@@ -1,0 +1,176 @@
+//! Poisson drive: independent events for each neuron, keyed by seed, ordinal and tick.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x16, mask32x16, u32x16};
+
+use super::column::Column;
+use super::kernel::{Span, Tick};
+use crate::model::Variable;
+use crate::numeric::lines::{LANES, Lines};
+use crate::numeric::poisson::{self, MAX_INVERTED_MEAN, Table};
+use crate::numeric::random::{Draws, Purpose};
+use crate::numeric::simd::level;
+
+pub const POISSON_RATE: Variable =
+    Variable::new("poisson_rate", "Hz", 0.0, "The rate of the neuron's own Poisson input.")
+        .within(0.0, 1e9);
+
+pub const fn poisson_weight(unit: &'static str) -> Variable {
+    Variable::new("poisson_weight", unit, 1.0, "The weight of each event of the Poisson input.")
+}
+
+/// One block of the generator has four words, so it serves a neuron for four ticks.
+const TICKS_PER_DRAW: u64 = 4;
+
+/// The drive of one block.
+#[derive(Clone)]
+pub struct Drive {
+    means: Means,
+    /// The offsets and means of the neurons whose means are too great to invert.
+    heavy: Vec<(usize, f64)>,
+    weights: Column<f32>,
+    /// Whether any weight is not negative, and whether any is.
+    signs: [bool; 2],
+    /// For each neuron, a byte for each of four ticks.
+    counts: Lines<u32>,
+    /// The seed and the group of ticks that `counts` is for.
+    drawn: Option<(u64, u64)>,
+}
+
+#[derive(Clone)]
+enum Means {
+    Uniform(Table),
+    Varied { means: Column<f64>, zeros: Column<f64> },
+}
+
+/// Which events to add to a column, and as what.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Share {
+    Counts,
+    Weights,
+    Excitatory,
+    Inhibitory,
+}
+
+impl Drive {
+    /// `None` if none of the `len` neurons is driven.
+    pub fn new(rates: &Column<f64>, weights: &Column<f64>, len: usize, dt_ms: f64) -> Option<Self> {
+        if rates.is_uniform() && rates.get(0) == 0.0 {
+            return None;
+        }
+        let mean = |offset| rates.get(offset) * dt_ms / 1000.0;
+        let light = |offset| if mean(offset) <= MAX_INVERTED_MEAN { mean(offset) } else { 0.0 };
+        let means = if rates.is_uniform() {
+            Means::Uniform(Table::new(light(0)))
+        } else {
+            let zeros = collect(len, |offset| poisson::words_for_zero(light(offset)));
+            Means::Varied { means: collect(len, light), zeros }
+        };
+        let heavy = (0..len).map(|offset| (offset, mean(offset)));
+        let heavy = heavy.filter(|&(_, mean)| mean > MAX_INVERTED_MEAN).collect();
+        let weights = collect(len, |offset| weights.get(offset) as f32);
+        let signs = [false, true].map(|sign| (0..len).any(|at| (weights.get(at) < 0.0) == sign));
+        let mut counts = Lines::default();
+        counts.resize(len);
+        Some(Self { means, heavy, weights, signs, counts, drawn: None })
+    }
+
+    /// Adds the events of a tick to `column`. It and `neurons` start at the block's first slot.
+    pub fn add(
+        &mut self,
+        share: Share,
+        column: &mut [[f32; LANES]],
+        neurons: &[[u32; LANES]],
+        offsets: Range<usize>,
+        now: Tick,
+    ) {
+        if matches!(
+            (share, self.signs),
+            (Share::Excitatory, [false, _]) | (Share::Inhibitory, [_, false])
+        ) {
+            return;
+        }
+        let draws = Draws::new(now.seed, Purpose::Poisson, 0);
+        let group = now.tick / TICKS_PER_DRAW;
+        if self.drawn.replace((now.seed, group)) != Some((now.seed, group)) {
+            dispatch!(level(), simd => self.draw(simd, &draws, neurons, group));
+        }
+        let (span, byte) = (Span::new(&offsets), (now.tick % TICKS_PER_DRAW) as u32);
+        dispatch!(level(), simd => self.add_drawn(simd, share, column, span, byte));
+
+        let first = self.heavy.partition_point(|&(offset, _)| offset < offsets.start);
+        for &(offset, mean) in self.heavy[first..].iter().take_while(|(at, _)| *at < offsets.end) {
+            let count = poisson::reject(mean, &draws, neurons.as_flattened()[offset], now.tick);
+            let amount = count as f32 * share.of(self.weights.get(offset));
+            if amount != 0.0 {
+                column.as_flattened_mut()[offset] += amount;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn draw<S: Simd>(&mut self, simd: S, draws: &Draws, neurons: &[[u32; LANES]], group: u64) {
+        for (line, (counts, neurons)) in self.counts.iter_mut().zip(neurons).enumerate() {
+            let words = draws.moment_words(u32x16::simd_from(simd, *neurons), group, 0);
+            *counts = *match &self.means {
+                Means::Uniform(table) => table.invert(words),
+                Means::Varied { means, zeros } => {
+                    poisson::invert_varied(&means.line(line), &zeros.line(line), words)
+                }
+            };
+        }
+    }
+
+    #[inline(always)]
+    fn add_drawn<S: Simd>(
+        &self,
+        simd: S,
+        share: Share,
+        column: &mut [[f32; LANES]],
+        span: Span,
+        byte: u32,
+    ) {
+        let mut weights = f32x16::splat(simd, share.of(self.weights.get(0)));
+        let (column, counts) = (&mut column[..span.end], &self.counts[..span.end]);
+        for line in span.start..span.end {
+            if !self.weights.is_uniform() {
+                weights = f32x16::simd_from(simd, self.weights.line(line));
+                for weight in weights.as_mut_slice() {
+                    *weight = share.of(*weight);
+                }
+            }
+            let counts = (u32x16::simd_from(simd, counts[line]) >> (8 * byte)) & 0xFF;
+            let amounts = counts.cast_signed().to_float::<f32x16<S>>() * weights;
+            // Even adding 0 would turn -0 into 0, in neurons that only share a block with a drive.
+            let mut changed = amounts.simd_ne(0.0);
+            if span.active(line) != u16::MAX {
+                changed &= mask32x16::from_bitmask(simd, span.active(line).into());
+            }
+            let before = f32x16::simd_from(simd, column[line]);
+            column[line] = *changed.select(before + amounts, before);
+        }
+    }
+}
+
+impl Share {
+    /// What one event of this weight adds.
+    #[inline(always)]
+    fn of(self, weight: f32) -> f32 {
+        match self {
+            Self::Counts => 1.0,
+            Self::Excitatory if weight < 0.0 => 0.0,
+            Self::Inhibitory if weight >= 0.0 => 0.0,
+            _ => weight,
+        }
+    }
+}
+
+fn collect<T: bytemuck::Pod>(len: usize, value: impl Fn(usize) -> T) -> Column<T> {
+    let mut column = Column::uniform(value(0));
+    for offset in 1..len {
+        column.fill(offset..offset + 1, value(offset));
+    }
+    column
+}
