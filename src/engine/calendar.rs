@@ -1,0 +1,55 @@
+//! Things due in coming ticks.
+
+use std::collections::VecDeque;
+
+/// The most emptied days kept for their capacity.
+const SPARE_DAYS: usize = 4;
+
+#[derive(Clone)]
+pub struct Calendar<T> {
+    /// The tick of `days[0]`. The last day is never empty.
+    first: u64,
+    days: VecDeque<Vec<T>>,
+    spare: Vec<Vec<T>>,
+}
+
+impl<T> Default for Calendar<T> {
+    fn default() -> Self {
+        Self { first: 0, days: VecDeque::new(), spare: Vec::new() }
+    }
+}
+
+impl<T> Calendar<T> {
+    pub fn is_empty(&self) -> bool {
+        self.days.is_empty()
+    }
+
+    /// Catches up with the clock, which may have moved on while nothing was due.
+    pub fn resume(&mut self, next_tick: u64) {
+        assert!(self.is_empty() || self.first == next_tick, "ticks passed with events pending");
+        self.first = next_tick;
+    }
+
+    #[inline]
+    pub fn file(&mut self, due: u64, event: T) {
+        let day = due.checked_sub(self.first).expect("an event was filed after its tick") as usize;
+        while self.days.len() <= day {
+            self.days.push_back(self.spare.pop().unwrap_or_default());
+        }
+        self.days[day].push(event);
+    }
+
+    /// The events of `tick`, in the order filed. Call it for every tick, and [`Self::recycle`] after.
+    #[inline]
+    pub fn take(&mut self, tick: u64) -> Option<Vec<T>> {
+        self.first = tick + 1;
+        self.days.pop_front()
+    }
+
+    pub fn recycle(&mut self, mut day: Vec<T>) {
+        if self.spare.len() < SPARE_DAYS {
+            day.clear();
+            self.spare.push(day);
+        }
+    }
+}

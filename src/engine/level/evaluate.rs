@@ -1,0 +1,389 @@
+//! Recomputes the due cells of one stage, in one lane or a batch of them.
+//!
+//! Each cell sums its inputs in order of creation. When it comes to a matrix it waits there, and
+//! the matrices then run oldest first for all their waiting cells at once, which keeps that order.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Levels,
+    cells::{ANNOUNCE, Duty, KEPT, PASSED, level},
+    lanes::Signal,
+    wiring::Input,
+};
+use crate::{
+    engine::{
+        pattern::{NONE, Weights},
+        roster::Status,
+    },
+    model,
+    numeric::{dense::TILE, simd},
+    order::{Combine, Fault},
+};
+
+/// A cell whose sum has reached a matrix.
+#[derive(Clone, Copy)]
+struct Waiting {
+    /// Its place among the stage's due cells.
+    index: u32,
+    /// The input after the matrix.
+    resume: u32,
+    column: u32,
+}
+
+/// By (the matrix's Connect, its block).
+type Queues = BTreeMap<(u32, u32), Vec<Waiting>>;
+
+#[derive(Clone, Default)]
+pub struct Scratch {
+    /// For each due cell and lane: its sum, then its input, then its output.
+    values: Vec<f32>,
+    matrix_inputs: Vec<f32>,
+    matrix_sums: Vec<f32>,
+    tiles: Vec<u32>,
+    /// The cells that something is spoken to, ascending.
+    spoken_to: Vec<u32>,
+}
+
+/// What running a stage came to.
+#[derive(Default)]
+pub struct Outcome {
+    /// Roughly the nanoseconds spent.
+    pub work: u64,
+    pub fault: Option<Fault>,
+}
+
+impl Outcome {
+    fn note(&mut self, fault: Fault) {
+        self.fault = Some(self.fault.map_or(fault, |first| first.min(fault)));
+    }
+}
+
+impl Levels {
+    #[inline]
+    pub fn run_stage(&mut self, stage: u32, tick: u64) -> Outcome {
+        match self.cells.take_stage(stage) {
+            Some(due) => self.recompute(due, tick),
+            None => Outcome::default(),
+        }
+    }
+
+    fn recompute(&mut self, mut due: Vec<u32>, tick: u64) -> Outcome {
+        self.wave += 1;
+        self.complete_softmax_groups(&mut due);
+        due.iter().for_each(|&slot| self.cells.dequeue(slot));
+        let mut scratch = std::mem::take(&mut self.scratch);
+        scratch.values.clear();
+        scratch.values.resize(due.len() * self.lanes.count, 0.0);
+        let mut outcome = Outcome::default();
+        simd::vectorize(
+            #[inline(always)]
+            || {
+                if self.lanes.count == 1 {
+                    self.run::<true>(&due, &mut scratch, tick, &mut outcome);
+                } else {
+                    self.run::<false>(&due, &mut scratch, tick, &mut outcome);
+                }
+            },
+        );
+        self.scratch = scratch;
+        outcome
+    }
+
+    /// Compiled once for a single lane, where every loop over lanes vanishes, and once for batches.
+    #[inline(always)]
+    fn run<const SINGLE: bool>(
+        &mut self,
+        due: &[u32],
+        scratch: &mut Scratch,
+        tick: u64,
+        outcome: &mut Outcome,
+    ) {
+        let lanes = if SINGLE { 1 } else { self.lanes.count };
+        self.combine_inputs::<SINGLE>(due, scratch);
+        let mut failed = Vec::new();
+        for (index, &slot) in due.iter().enumerate() {
+            let values = &mut scratch.values[index * lanes..][..lanes];
+            self.add_own_inputs(slot, values);
+            if !all_finite(values) {
+                for (lane, value) in values.iter_mut().enumerate().filter(|(_, x)| !x.is_finite()) {
+                    *value = 0.0;
+                    failed.push(index * lanes + lane);
+                }
+            }
+            outcome.work += (20 + u64::from(self.inputs.get(slot).synapses / 8)) * lanes as u64;
+        }
+        self.activate(due, &mut scratch.values, lanes);
+        failed.into_iter().for_each(|at| scratch.values[at] = f32::NAN);
+        for (index, &slot) in due.iter().enumerate() {
+            self.emit(slot, &mut scratch.values[index * lanes..][..lanes], tick, outcome);
+        }
+    }
+
+    /// A softmax group is computed whole if any member is due. Leaves `due` ascending.
+    fn complete_softmax_groups(&mut self, due: &mut Vec<u32>) {
+        due.sort_unstable();
+        let cells = &mut self.cells;
+        let softmax = due.iter().filter(|&&slot| cells.traits[slot as usize].duty == Duty::Softmax);
+        let mut groups: Vec<_> = softmax.map(|&slot| cells.softmax_group(slot)).collect();
+        if groups.is_empty() {
+            return;
+        }
+        groups.dedup();
+        for group in groups {
+            let members: Vec<_> = cells.softmax_members(group).collect();
+            due.extend(members.into_iter().filter(|&slot| cells.claim(slot)));
+        }
+        // By neuron, since another cell may have taken a slot between two members.
+        due.sort_unstable_by_key(|&slot| cells.neuron[slot as usize]);
+    }
+
+    #[inline(always)]
+    fn tap<const SINGLE: bool>(&self, tap: u32) -> Signal<'_> {
+        let standing = self.taps.value[tap as usize];
+        if SINGLE {
+            Signal::Steady(standing)
+        } else {
+            self.lanes.signal(self.taps.series[tap as usize], standing)
+        }
+    }
+
+    #[inline(always)]
+    fn combine_inputs<const SINGLE: bool>(&self, due: &[u32], scratch: &mut Scratch) {
+        let lanes = if SINGLE { 1 } else { self.lanes.count };
+        scratch.spoken_to.clear();
+        scratch.spoken_to.extend(self.taps.spoken.values().flat_map(|cells| cells.keys()));
+        scratch.spoken_to.sort_unstable();
+        let mut queues = Queues::new();
+        for (index, &slot) in (0..).zip(due) {
+            let sums = &mut scratch.values[index as usize * lanes..][..lanes];
+            let spoken_to = scratch.spoken_to.binary_search(&slot).is_ok();
+            if spoken_to || self.cells.traits[slot as usize].combine != Combine::Sum {
+                self.combine_one_by_one::<SINGLE>(slot, spoken_to, sums);
+            } else {
+                self.sum_until_matrix::<SINGLE>(slot, index, 0, sums, &mut queues);
+            }
+        }
+        while let Some(((_, block), waiting)) = queues.pop_first() {
+            self.run_matrix::<SINGLE>(block, &waiting, scratch);
+            for Waiting { index, resume, column } in waiting {
+                let sums = &mut scratch.values[index as usize * lanes..][..lanes];
+                sums.copy_from_slice(&scratch.matrix_sums[column as usize * lanes..][..lanes]);
+                self.sum_until_matrix::<SINGLE>(
+                    due[index as usize],
+                    index,
+                    resume,
+                    sums,
+                    &mut queues,
+                );
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn sum_until_matrix<const SINGLE: bool>(
+        &self,
+        slot: u32,
+        index: u32,
+        from: u32,
+        sums: &mut [f32],
+        queues: &mut Queues,
+    ) {
+        for (resume, &input) in (from + 1..).zip(&self.inputs.get(slot).list[from as usize..]) {
+            if let Input::Block { block, column } = input {
+                let pattern = &self.block(block).pattern;
+                if matches!(pattern.weights, Weights::Matrix { .. }) {
+                    let queue = queues.entry((pattern.connect, block)).or_default();
+                    return queue.push(Waiting { index, resume, column });
+                }
+            }
+            self.each_synapse(
+                input,
+                #[inline(always)]
+                |tap, weight| self.tap::<SINGLE>(tap).fold(sums, |sum, x| weight.mul_add(x, sum)),
+            );
+        }
+    }
+
+    /// Visits (tap, weight) for each synapse that one input stands for.
+    #[inline(always)]
+    fn each_synapse(&self, input: Input, mut visit: impl FnMut(u32, f32)) {
+        match input {
+            Input::Synapse { tap, weight, .. } => visit(tap, weight),
+            Input::Block { block, column } => {
+                let block = self.block(block);
+                block.pattern.fan_in(
+                    column,
+                    #[inline(always)]
+                    |row, weight| match block.taps[row as usize] {
+                        NONE => {}
+                        tap => visit(tap, weight),
+                    },
+                );
+            }
+            Input::Removed => {}
+        }
+    }
+
+    /// Carries the waiting cells' sums through a matrix, into `scratch.matrix_sums`.
+    #[inline(always)]
+    fn run_matrix<const SINGLE: bool>(&self, id: u32, waiting: &[Waiting], scratch: &mut Scratch) {
+        let (block, lanes) = (self.block(id), if SINGLE { 1 } else { self.lanes.count });
+        let Weights::Matrix { matrix, .. } = &block.pattern.weights else { return };
+        scratch.matrix_inputs.resize(block.taps.len() * lanes, 0.0);
+        for (&tap, inputs) in block.taps.iter().zip(scratch.matrix_inputs.chunks_exact_mut(lanes)) {
+            let signal = if tap == NONE { Signal::Steady(0.0) } else { self.tap::<SINGLE>(tap) };
+            signal.fold(inputs, |_, x| x);
+        }
+        scratch.matrix_sums.clear();
+        scratch.matrix_sums.resize(block.pattern.targets.len().next_multiple_of(TILE) * lanes, 0.0);
+        scratch.tiles.clear();
+        for &Waiting { index, column, .. } in waiting {
+            let sums = &scratch.values[index as usize * lanes..][..lanes];
+            scratch.matrix_sums[column as usize * lanes..][..lanes].copy_from_slice(sums);
+            scratch.tiles.push(column / TILE as u32);
+        }
+        scratch.tiles.sort_unstable();
+        scratch.tiles.dedup();
+        matrix.accumulate(&scratch.matrix_inputs, lanes, &scratch.tiles, &mut scratch.matrix_sums);
+    }
+
+    /// The general way: any combination, with spoken values in place of taps.
+    #[inline(always)]
+    fn combine_one_by_one<const SINGLE: bool>(&self, slot: u32, spoken_to: bool, into: &mut [f32]) {
+        let combine = self.cells.traits[slot as usize].combine;
+        let mut count = 0u32;
+        for &input in &self.inputs.get(slot).list {
+            self.each_synapse(
+                input,
+                #[inline(always)]
+                |tap, w| {
+                    let spoken = if spoken_to { self.spoken_value(tap, slot) } else { None };
+                    let signal = spoken.map_or(self.tap::<SINGLE>(tap), Signal::Steady);
+                    match combine {
+                        Combine::Sum | Combine::Mean => signal.fold(into, |y, x| w.mul_add(x, y)),
+                        _ if count == 0 => signal.fold(into, |_, x| w * x),
+                        Combine::Product => signal.fold(into, |y, x| y * (w * x)),
+                        Combine::Max => signal.fold(into, |y, x| y.max(w * x)),
+                        Combine::Min => signal.fold(into, |y, x| y.min(w * x)),
+                    }
+                    count += 1;
+                },
+            );
+        }
+        if combine == Combine::Mean && count > 0 {
+            into.iter_mut().for_each(|sum| *sum /= count as f32);
+        }
+    }
+
+    fn spoken_value(&self, tap: u32, slot: u32) -> Option<f32> {
+        let value = self.taps.spoken.get(&tap)?.get(&slot)?.value;
+        // A spoken spike comes on top of the source's own.
+        let spiking = self.taps.taps[tap as usize].spiking;
+        Some(if spiking { value + self.taps.value[tap as usize] } else { value })
+    }
+
+    #[inline(always)]
+    fn add_own_inputs(&mut self, slot: u32, values: &mut [f32]) {
+        let cells = &mut self.cells;
+        let spikes =
+            cells.extra.written(slot).map_or(0.0, |extra| std::mem::take(&mut extra.spikes));
+        if spikes != 0.0 {
+            cells.mark(slot);
+        }
+        let (series, bias) = (self.lanes.cells.get(slot).stimulus, cells.bias[slot as usize]);
+        let stimulus = self.lanes.signal(series, cells.stimulus[slot as usize]);
+        stimulus.fold(values, |levels, stimulus| ((levels + spikes) + stimulus) + bias);
+    }
+
+    /// Turns inputs into outputs, with one call for each run of like cells.
+    #[inline(always)]
+    fn activate(&mut self, due: &[u32], values: &mut [f32], lanes: usize) {
+        let mut start = 0;
+        while let Some(&first) = due.get(start) {
+            let cells = &self.cells;
+            let (traits, shape) = (cells.traits[first as usize], cells.shape[first as usize]);
+            let group = |slot| (traits.duty == Duty::Softmax).then(|| cells.softmax_group(slot));
+            let first_group = group(first);
+            let alike = |&&slot: &&u32| {
+                cells.traits[slot as usize] == traits
+                    && cells.shape[slot as usize] == shape
+                    && group(slot) == first_group
+            };
+            let end = start + due[start..].iter().take_while(alike).count();
+            let (run, values) = (&due[start..end], &mut values[start * lanes..end * lanes]);
+            match traits.duty {
+                Duty::Dendrite(_) => {}
+                Duty::Plain => (level(traits.activation).activate)(values, shape),
+                Duty::Leaky => {
+                    run.iter().zip(&mut *values).for_each(|(&slot, x)| *x = self.leak(slot, *x));
+                    (level(traits.activation).activate)(values, shape);
+                }
+                Duty::Softmax => {
+                    for lane in 0..lanes {
+                        let mut row: Vec<_> =
+                            values[lane..].iter().step_by(lanes).copied().collect();
+                        (level(traits.activation).activate)(&mut row, shape);
+                        values[lane..].iter_mut().step_by(lanes).zip(row).for_each(|(x, y)| *x = y);
+                    }
+                }
+            }
+            start = end;
+        }
+    }
+
+    /// Moves a leaky cell's state towards its input, and keeps it due while it moves.
+    #[inline(always)]
+    fn leak(&mut self, slot: u32, input: f32) -> f32 {
+        let frozen = self.cells.flags[slot as usize] & (PASSED | KEPT) != 0;
+        let extra = self.cells.extra.get_mut(slot);
+        let state =
+            if frozen { extra.state } else { model::leaky_step(extra.state, input, extra.gain) };
+        if std::mem::replace(&mut extra.state, state) != state {
+            self.cells.mark(slot);
+        }
+        state
+    }
+
+    /// Settles what a cell emits and, if that is news, hands it to the cell's taps.
+    #[inline(always)]
+    fn emit(&mut self, slot: u32, values: &mut [f32], tick: u64, outcome: &mut Outcome) {
+        let cells = &mut self.cells;
+        let (neuron, flags) = (cells.neuron[slot as usize], cells.flags[slot as usize]);
+        cells.flags[slot as usize] &= !ANNOUNCE;
+        if flags & (PASSED | KEPT) != 0 {
+            let series = self.lanes.cells.get(slot).held;
+            self.lanes.signal(series, cells.extra.get(slot).held).fold(values, |_, held| held);
+        } else if !all_finite(values) {
+            for (tick, value) in (tick..).zip(&mut *values).filter(|(_, x)| !x.is_finite()) {
+                outcome.note(Fault { tick, neuron });
+                *value = 0.0;
+            }
+            cells.extra.written(slot).into_iter().for_each(|extra| extra.state = 0.0);
+            cells.mark(slot);
+        }
+        let heard = cells.roster.status[slot as usize] == Status::Active;
+        // Adding 0 turns -0 into 0, so that an unchanged output is the same to the bit.
+        values.iter_mut().for_each(|value| *value = if heard { *value + 0.0 } else { 0.0 });
+
+        let last = values[values.len() - 1];
+        let before = std::mem::replace(&mut cells.output[slot as usize], last);
+        if values.len() == 1 && before == last && !(heard && flags & ANNOUNCE != 0) {
+            return;
+        }
+        let series = self.lanes.keep(values.iter().copied());
+        if values.len() > 1 {
+            self.lanes.cells.get_mut(slot).output = series;
+        }
+        self.emitted.push(slot);
+        if !matches!(cells.traits[slot as usize].duty, Duty::Dendrite(_)) {
+            self.spread(neuron, tick, last, series);
+        }
+    }
+}
+
+/// Without an early exit, so that it vectorises.
+#[inline(always)]
+fn all_finite(values: &[f32]) -> bool {
+    values.iter().fold(true, |finite, value| finite & value.is_finite())
+}

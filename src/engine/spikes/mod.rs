@@ -1,0 +1,114 @@
+//! Synapses that carry spikes: stored by source, and delivered when the spike arrives.
+//!
+//! A terminated target's synapses stay in their rows, unseen, until a sweep; its slot is not reused
+//! before that.
+
+mod delivery;
+mod edit;
+mod prefetch;
+mod row;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    calendar::Calendar, directory::Family, neurons::Neurons, paged::Paged, pattern::Pattern,
+};
+use crate::order::NeuronSet;
+pub use edit::Origin;
+pub use row::Port;
+use row::{Contents, Key, Row, RowWriter, Run, each_stored};
+
+/// The part of a spike that arrives in one tick.
+#[derive(Clone, Copy)]
+struct Flight {
+    source: u32,
+    delay: u32,
+    /// Where the runs of this delay began in the row.
+    hint: u32,
+    /// The newest Connect when the spike left; later synapses do not carry it.
+    newest: u32,
+}
+
+/// One synapse's share of a spike without delay.
+#[derive(Clone, Copy)]
+struct Instant {
+    source: u32,
+    family: Family,
+    port: Port,
+    target: u32,
+    weight: f32,
+}
+
+/// A spike that Stimulate sends for a source in the next tick.
+#[derive(Clone)]
+struct SpokenSpike {
+    source: u32,
+    newest: u32,
+    targets: NeuronSet,
+}
+
+/// A convolution.
+#[derive(Clone)]
+struct SharedPattern {
+    pattern: Pattern,
+    family: Family,
+    /// The rows that have a run in the table.
+    rows: BTreeSet<u32>,
+}
+
+#[derive(Clone, Default)]
+pub struct SpikeSynapses {
+    /// By source ordinal.
+    rows: Paged<Row>,
+    /// By the ordinal of their Connect.
+    patterns: BTreeMap<u32, SharedPattern>,
+    /// Arrivals before the neurons step, and after.
+    calendars: [Calendar<Flight>; 2],
+    /// By the stage of their targets.
+    instants: BTreeMap<u32, Vec<Instant>>,
+    spoken: Vec<SpokenSpike>,
+    newest_connect: u32,
+    writer: RowWriter,
+    sorter: edit::Sorter,
+}
+
+impl SpikeSynapses {
+    pub fn is_quiet(&self) -> bool {
+        self.calendars.iter().all(Calendar::is_empty) && self.spoken.is_empty()
+    }
+
+    pub fn reset(&mut self) {
+        self.calendars = Default::default();
+        self.spoken.clear();
+        self.rows.values_mut().for_each(|row| row.busy_until = 0);
+    }
+
+    /// Visits (port, target, weight) for each synapse of a run, those to dead targets included.
+    #[inline]
+    fn each_synapse(&self, row: &Row, run: &Run, mut visit: impl FnMut(Port, u32, f32)) {
+        let port = run.key.port;
+        match row.contents(run) {
+            Contents::Stored(targets, weights) => {
+                each_stored(targets, weights, |target, weight| visit(port, target, weight));
+            }
+            Contents::Pattern { id, row } => self.patterns[&id]
+                .pattern
+                .fan_out(row, |_, slot, weight| visit(port.for_weight(weight), slot, weight)),
+        }
+    }
+
+    /// Visits (target neuron, delay, weight) for each synapse out of `source`.
+    pub fn outgoing(&self, source: u32, neurons: &Neurons, mut visit: impl FnMut(u32, u32, f32)) {
+        let row = self.rows.get(source);
+        for run in &row.runs {
+            let Key { family, delay, .. } = run.key;
+            self.each_synapse(row, run, |port, target, weight| {
+                if let Some(neuron) =
+                    neurons.living(family, neurons.slot_behind(family, port, target))
+                {
+                    visit(neuron, delay, weight);
+                }
+            });
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The decaying store on each synapse into a `pulse` neuron.
+
+use super::paged::Paged;
+
+/// Smaller charges are dropped before they turn subnormal.
+const EMPTY_BELOW: f32 = 1e-30;
+const CLOSED: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+struct Store {
+    id: u32,
+    charge: f32,
+    /// Recharged in this tick, so not to decay in it.
+    fresh: bool,
+}
+
+#[derive(Clone, Default)]
+struct Bank {
+    /// In order of creation, which is the order of the sum.
+    stores: Vec<Store>,
+    closed: usize,
+    charged: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Stores {
+    banks: Paged<Bank>,
+    /// For each id: the neuron's slot, and the place in its bank.
+    places: Vec<(u32, u32)>,
+    free: Vec<u32>,
+}
+
+impl Stores {
+    /// Gives the neuron in `slot` an empty store, and returns its id.
+    pub fn open(&mut self, slot: u32) -> u32 {
+        let id = self.free.pop().unwrap_or_else(|| {
+            self.places.push((0, 0));
+            self.places.len() as u32 - 1
+        });
+        let stores = &mut self.banks.get_mut(slot).stores;
+        self.places[id as usize] = (slot, stores.len() as u32);
+        stores.push(Store { id, charge: 0.0, fresh: false });
+        id
+    }
+
+    pub fn close(&mut self, id: u32) {
+        let (slot, place) = self.places[id as usize];
+        self.free.push(id);
+        let bank = self.banks.get_mut(slot);
+        bank.stores[place as usize] = Store { id: CLOSED, charge: 0.0, fresh: false };
+        bank.closed += 1;
+        if 2 * bank.closed > bank.stores.len() {
+            bank.closed = 0;
+            bank.stores.retain(|store| store.id != CLOSED);
+            bank.stores.shrink_to_fit();
+            for (place, store) in (0..).zip(&bank.stores) {
+                self.places[store.id as usize].1 = place;
+            }
+        }
+    }
+
+    pub fn owner(&self, id: u32) -> u32 {
+        self.places[id as usize].0
+    }
+
+    pub fn recharge(&mut self, id: u32, weight: f32) {
+        let (slot, place) = self.places[id as usize];
+        let bank = self.banks.get_mut(slot);
+        bank.stores[place as usize] = Store { id, charge: weight, fresh: true };
+        bank.charged = true;
+    }
+
+    /// Takes a neuron's stores through one tick, and returns their sum unless all are empty.
+    pub fn step(&mut self, slot: u32, decay: impl FnOnce() -> f32) -> Option<f32> {
+        let bank = self.banks.written(slot).filter(|bank| bank.charged)?;
+        let (decay, mut sum) = (decay(), 0.0);
+        bank.charged = false;
+        for store in &mut bank.stores {
+            let charge = store.charge * if store.fresh { 1.0 } else { decay };
+            store.charge = if charge.abs() < EMPTY_BELOW { 0.0 } else { charge };
+            store.fresh = false;
+            bank.charged |= store.charge != 0.0;
+            sum += store.charge;
+        }
+        Some(sum)
+    }
+
+    pub fn drain(&mut self, slot: u32) {
+        self.banks.written(slot).into_iter().for_each(Bank::drain);
+    }
+
+    pub fn drain_all(&mut self) {
+        self.banks.values_mut().for_each(Bank::drain);
+    }
+}
+
+impl Bank {
+    fn drain(&mut self) {
+        self.stores.iter_mut().for_each(|store| store.charge = 0.0);
+    }
+}
