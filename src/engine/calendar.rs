@@ -46,6 +46,12 @@ impl<T> Calendar<T> {
         self.days.pop_front()
     }
 
+    /// Every event with its tick, in the order that they will be taken.
+    pub fn events(&self) -> impl Iterator<Item = (u64, &T)> {
+        let days = (self.first..).zip(&self.days);
+        days.flat_map(|(due, day)| day.iter().map(move |event| (due, event)))
+    }
+
     pub fn recycle(&mut self, mut day: Vec<T>) {
         if self.spare.len() < SPARE_DAYS {
             day.clear();

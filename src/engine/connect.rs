@@ -34,6 +34,7 @@ impl Shard {
 
     /// Returns the number of synapses made.
     pub(super) fn connect(&mut self, connect: &Connect) -> u64 {
+        self.before_restored_connect(connect.ordinal);
         let stretches = self.neurons.directory.stretches(&connect.targets);
         let family = stretches.first().map_or(Family::LEVEL, |stretch| stretch.family);
         let mut targets = Targets::new(&stretches);
@@ -85,7 +86,9 @@ impl Shard {
             stored.extend(fan.members.iter().map(|&member| targets.slots[member as usize]));
             if has_stores {
                 let stores = &mut self.neurons.populations[usize::from(origin.family.0)].stores;
-                stored.iter_mut().for_each(|target| *target = stores.open(*target));
+                stored
+                    .iter_mut()
+                    .for_each(|target| *target = stores.open(*target, connect.ordinal));
             }
             self.spikes.add(origin, fan.source, &stored, &attributes.weights, &attributes.delays);
         });
@@ -106,18 +109,35 @@ impl Shard {
             _ => None,
         };
         let (directory, levels) = (&self.neurons.directory, &mut self.neurons.levels);
+        let restoring = self.restoring.as_deref();
+        let outputs = restoring.map_or(&connect.outputs, |restoring| &restoring.outputs);
         let present_output = |levels: &Levels, source: u32| match directory.locate(source) {
             _ if connect.spiking_sources => 0.0,
             Some((_, slot)) => levels.cells.output[slot as usize],
             None => {
-                let found = connect.outputs.binary_search_by_key(&source, |output| output.0);
-                found.map_or(0.0, |index| connect.outputs[index].1)
+                let found = outputs.binary_search_by_key(&source, |output| output.0);
+                found.map_or(0.0, |index| outputs[index].1)
             }
+        };
+        let open_tap = |levels: &mut Levels, source: u32, delay: u32, mut value: f32| {
+            let mut pending = &[][..];
+            if let Some(restoring) = restoring
+                && let Some(echo) = restoring.echo(source, delay)
+            {
+                let (past, later) = echo
+                    .changes
+                    .split_at(echo.changes.partition_point(|change| change.0 <= restoring.tick));
+                pending = later;
+                if !connect.spiking_sources {
+                    value = past.last().map_or(echo.before, |change| change.1);
+                }
+            }
+            levels.taps.open(source, delay, connect.spiking_sources, value, pending)
         };
         if let Some(pattern) = pattern {
             return levels.add_block(pattern, living_sources(connect), |levels, source| {
                 let output = present_output(levels, source);
-                levels.taps.open(source, connect.least_delay, connect.spiking_sources, output)
+                open_tap(levels, source, connect.least_delay, output)
             });
         }
         let (mut attributes, mut made) = (Attributes::new(connect, self.seed, targets), 0);
@@ -127,8 +147,8 @@ impl Shard {
             for ((&member, &weight), &delay) in
                 fan.members.iter().zip(&attributes.weights).zip(&attributes.delays)
             {
-                let tap = levels.taps.open(fan.source, delay, connect.spiking_sources, output);
-                levels.add_synapse(tap, targets.slots[member as usize], weight);
+                let tap = open_tap(levels, fan.source, delay, output);
+                levels.add_synapse(tap, targets.slots[member as usize], weight, connect.ordinal);
             }
             made += fan.members.len() as u64;
         });

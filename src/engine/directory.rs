@@ -34,6 +34,17 @@ impl Stretch {
         self.slots.end - self.slots.start
     }
 
+    /// Cuts it into pieces of at most `len` neurons.
+    pub fn pieces(&self, len: u32) -> impl Iterator<Item = Self> {
+        (0..self.len()).step_by(len as usize).map(move |skip| Self {
+            family: self.family,
+            slots: self.slots.start + skip
+                ..self.slots.end.min((self.slots.start + skip).saturating_add(len)),
+            first_neuron: self.first_neuron + skip,
+            first_position: self.first_position + skip,
+        })
+    }
+
     pub fn neurons(&self) -> Range<u32> {
         self.first_neuron..self.first_neuron + self.len()
     }

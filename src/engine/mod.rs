@@ -14,9 +14,11 @@ mod neurons;
 mod paged;
 mod pattern;
 mod population;
+mod restore;
 mod rewire;
 mod roster;
 mod rules;
+mod save;
 mod spikes;
 mod stores;
 mod tick;
@@ -61,6 +63,7 @@ pub struct Shard {
     stored: u64,
     garbage: u64,
     job: Option<Box<tick::Job>>,
+    restoring: Option<Box<restore::Restoring>>,
 }
 
 impl Shard {
@@ -77,6 +80,7 @@ impl Shard {
             stored: 0,
             garbage: 0,
             job: None,
+            restoring: None,
         }
     }
 
@@ -103,6 +107,8 @@ impl Shard {
             Order::Terminate(neurons) => Reply::Count(self.terminate(neurons)),
             Order::Read { neurons, quantity } => self.read(neurons, *quantity),
             Order::List(list) => Reply::Synapses(self.list(list)),
+            Order::Save => Reply::Saved(Box::new(self.save())),
+            Order::Dump(list) => Reply::Dumped(self.dump(list)),
             other => {
                 self.change_neurons(other);
                 Reply::Done
@@ -133,14 +139,8 @@ impl Shard {
                     all.set_external(stretch, external, draws)
                 });
             }
-            Order::SetSpikeTimes(schedules) => {
-                for (neuron, ticks) in schedules {
-                    if let Some((family, slot)) = self.neurons.directory.locate(*neuron) {
-                        let population = &mut self.neurons.populations[usize::from(family.0)];
-                        population.pool_mut().set_spike_ticks(slot, ticks);
-                    }
-                }
-            }
+            Order::SetSpikeTimes(schedules) => self.set_spike_times(schedules),
+            Order::Restore(step) => self.restore(step),
             Order::Silence { neurons, silenced } => {
                 self.each_stretch(neurons, |all, stretch| all.silence(stretch, *silenced));
             }
@@ -160,6 +160,22 @@ impl Shard {
             Order::Seed(seed) => self.seed = *seed,
             _ => unreachable!("orders with a reply of their own are taken by apply"),
         }
+    }
+
+    fn set_spike_times(&mut self, schedules: &[(u32, Vec<u64>)]) {
+        for (neuron, ticks) in schedules {
+            if let Some((family, slot)) = self.neurons.directory.locate(*neuron) {
+                let population = &mut self.neurons.populations[usize::from(family.0)];
+                population.pool_mut().set_spike_ticks(slot, ticks);
+            }
+        }
+    }
+
+    /// Sets the clock, which may have moved on while the shard was quiet.
+    fn resume(&mut self, now: u64) {
+        self.now = now;
+        self.spikes.resume(now + 1);
+        self.neurons.levels.taps.calendar.resume(now + 1);
     }
 
     fn each_stretch(

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     model::{self, Fill, Inlet},
     numeric::random::{Draws, Purpose},
-    order::{External, Quantity, Setting, Spawn, Values},
+    order::{External, Quantity, Selection, Setting, Spawn, Values},
 };
 
 /// Neurons whose drawn values are held at once.
@@ -176,27 +176,23 @@ impl Neurons {
 
     pub fn set(&mut self, stretch: &Stretch, settings: &[Setting], seed: u64, ordinal: u32) {
         let mut drawn = vec![Vec::new(); settings.len()];
-        for skip in
-            (0..stretch.len()).step_by(SET_AT_ONCE as usize).filter(|_| !settings.is_empty())
-        {
-            let len = SET_AT_ONCE.min(stretch.len() - skip);
-            let window = |first: u32| first + skip..first + skip + len;
+        for piece in stretch.pieces(SET_AT_ONCE).filter(|_| !settings.is_empty()) {
             let fills = settings.iter().zip(&mut drawn).map(|(setting, drawn)| {
                 let fill = match &setting.values {
                     Values::Same(value) => Fill::Same(*value),
-                    Values::Listed(list) => Fill::Each(
-                        &list[(stretch.first_position + skip) as usize..][..len as usize],
-                    ),
+                    Values::Listed(list) => {
+                        Fill::Each(&list[piece.first_position as usize..][..piece.len() as usize])
+                    }
                     Values::Drawn(distribution) => {
                         let draws = Draws::new(seed, Purpose::Variable(setting.variable), ordinal);
                         drawn.clear();
-                        draws.values(distribution, window(stretch.first_neuron), drawn);
+                        draws.values(distribution, piece.neurons(), drawn);
                         Fill::Each(drawn)
                     }
                 };
                 (setting.variable, fill)
             });
-            self.fill(stretch.family, window(stretch.slots.start), &fills.collect::<Vec<_>>());
+            self.fill(piece.family, piece.slots.clone(), &fills.collect::<Vec<_>>());
         }
     }
 
@@ -230,6 +226,27 @@ impl Neurons {
 
     pub fn external(&self, neuron: u32) -> &[f32] {
         self.external.get(neuron).as_deref().unwrap_or(&[1.0])
+    }
+
+    /// The external weights of those of `neurons` that have their own, once for equal neighbours.
+    pub fn shared_external(&self, neurons: &Selection) -> Vec<(Selection, Vec<f32>)> {
+        let mut shared: Vec<(Selection, Vec<f32>)> = Vec::new();
+        let mut last: Option<&Arc<[f32]>> = None;
+        for neuron in neurons.iter() {
+            let Some(weights) = self.external.get(neuron) else { continue };
+            if !last.replace(weights).is_some_and(|last| Arc::ptr_eq(last, weights)) {
+                shared.push((Selection::default(), weights.to_vec()));
+            }
+            shared.last_mut().into_iter().for_each(|(owners, _)| owners.push(neuron..neuron + 1));
+        }
+        shared
+    }
+
+    pub fn share_external(&mut self, neurons: &Selection, weights: &[f32]) {
+        let weights: Arc<[f32]> = weights.into();
+        for neuron in self.directory.stretches(neurons).iter().flat_map(Stretch::neurons) {
+            *self.external.get_mut(neuron) = Some(Arc::clone(&weights));
+        }
     }
 
     pub fn silence(&mut self, stretch: &Stretch, silenced: bool) {

@@ -21,14 +21,6 @@ pub struct Current {
     pub stimulus: f32,
 }
 
-pub struct ClonablePool(pub Box<dyn Pool>);
-
-impl Clone for ClonablePool {
-    fn clone(&self) -> Self {
-        Self(self.0.clone_box())
-    }
-}
-
 #[derive(Clone)]
 pub struct Population {
     pub model: ModelId,
@@ -39,7 +31,7 @@ pub struct Population {
     pub stages: RangeMap<u32, u32>,
     /// The level cell that sums a neuron's level synapses, if it has any.
     pub dendrites: Paged<Option<u32>>,
-    pool: ClonablePool,
+    pool: Box<dyn Pool>,
     currents: Paged<Current>,
     /// Slots that a Pass makes fire in the next tick, ascending.
     forced: Vec<u32>,
@@ -56,7 +48,7 @@ impl Population {
             stores: Stores::default(),
             stages: RangeMap::new(),
             dendrites: Paged::default(),
-            pool: ClonablePool((spiking.new_pool)(dt_ms)),
+            pool: (spiking.new_pool)(dt_ms),
             currents: Paged::default(),
             forced: Vec::new(),
             fired: Vec::new(),
@@ -66,17 +58,17 @@ impl Population {
 
     #[inline]
     pub fn pool(&self) -> &dyn Pool {
-        &*self.pool.0
+        &*self.pool
     }
 
     #[inline]
     pub fn pool_mut(&mut self) -> &mut dyn Pool {
-        &mut *self.pool.0
+        &mut *self.pool
     }
 
     pub fn spawn(&mut self, neurons: Range<u32>) -> Range<u32> {
         let slots = self.roster.enrol(neurons.end - neurons.start);
-        self.pool.0.init(slots.clone(), neurons.start);
+        self.pool.init(slots.clone(), neurons.start);
         self.stages.insert(slots.clone(), 0);
         slots
     }
@@ -93,13 +85,21 @@ impl Population {
 
     pub fn reclaim(&mut self) {
         self.roster.reclaim();
-        self.pool.0.truncate(self.roster.len());
+        self.pool.truncate(self.roster.len());
     }
 
     pub fn change_current(&mut self, slot: u32, change: impl FnOnce(&mut Current)) {
         let current = self.currents.get_mut(slot);
         change(current);
-        self.pool.0.set_current(slot, current.levels + current.stimulus);
+        self.pool.set_current(slot, current.levels + current.stimulus);
+    }
+
+    pub fn stimulus(&self, slot: u32) -> f32 {
+        self.currents.get(slot).stimulus
+    }
+
+    pub fn is_forced(&self, slot: u32) -> bool {
+        self.forced.binary_search(&slot).is_ok()
     }
 
     pub fn force(&mut self, slots: impl Iterator<Item = u32>) {
@@ -118,7 +118,7 @@ impl Population {
         seed: u64,
         spikes: &mut Vec<u32>,
     ) -> Option<u32> {
-        let pool = &mut *self.pool.0;
+        let pool = &mut *self.pool;
         if matches!(self.inlet, Inlet::Stores) {
             for slot in slots.clone() {
                 if let Some(sum) = self.stores.step(slot, || pool.store_decay(slot)) {
@@ -142,7 +142,7 @@ impl Population {
     }
 
     pub fn reset(&mut self) {
-        self.pool.0.reset();
+        self.pool.reset();
         self.stores.drain_all();
         self.currents = Paged::default();
         self.forced.clear();

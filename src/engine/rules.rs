@@ -98,7 +98,7 @@ impl Generator<'_> {
     }
 
     fn emit(&mut self, source: u32, row: u32, members: &[u32], places: &[u32]) {
-        if !members.is_empty() {
+        if !members.is_empty() && !self.connect.dead_sources.contains(source) {
             (self.visit)(Fan { source, row, members, places });
         }
     }
@@ -107,9 +107,6 @@ impl Generator<'_> {
         let (connect, positions) = (self.connect, &self.targets.positions);
         let (mut members, mut places) = (Vec::new(), Vec::new());
         for (row, source) in (0..).zip(connect.sources.iter()) {
-            if connect.dead_sources.contains(source) {
-                continue;
-            }
             members.clear();
             members.extend(reach(row).filter(|&member| self.allows(source, member)));
             places.clear();
@@ -125,8 +122,7 @@ impl Generator<'_> {
             .zip(pairs)
             .filter_map(|(place, &(source, target))| {
                 let member = member_at[position_of(target)? as usize];
-                let alive = member != NONE && !self.connect.dead_sources.contains(source);
-                (alive && self.allows(source, member)).then_some((source, place, member))
+                (member != NONE && self.allows(source, member)).then_some((source, place, member))
             })
             .collect();
         if !in_listed_order {

@@ -9,6 +9,8 @@ const CLOSED: u32 = u32::MAX;
 #[derive(Clone, Copy)]
 struct Store {
     id: u32,
+    /// The ordinal of the Connect that made it.
+    connect: u32,
     charge: f32,
     /// Recharged in this tick, so not to decay in it.
     fresh: bool,
@@ -32,14 +34,14 @@ pub struct Stores {
 
 impl Stores {
     /// Gives the neuron in `slot` an empty store, and returns its id.
-    pub fn open(&mut self, slot: u32) -> u32 {
+    pub fn open(&mut self, slot: u32, connect: u32) -> u32 {
         let id = self.free.pop().unwrap_or_else(|| {
             self.places.push((0, 0));
             self.places.len() as u32 - 1
         });
         let stores = &mut self.banks.get_mut(slot).stores;
         self.places[id as usize] = (slot, stores.len() as u32);
-        stores.push(Store { id, charge: 0.0, fresh: false });
+        stores.push(Store { id, connect, charge: 0.0, fresh: false });
         id
     }
 
@@ -47,7 +49,7 @@ impl Stores {
         let (slot, place) = self.places[id as usize];
         self.free.push(id);
         let bank = self.banks.get_mut(slot);
-        bank.stores[place as usize] = Store { id: CLOSED, charge: 0.0, fresh: false };
+        bank.stores[place as usize] = Store { id: CLOSED, connect: 0, charge: 0.0, fresh: false };
         bank.closed += 1;
         if 2 * bank.closed > bank.stores.len() {
             bank.closed = 0;
@@ -63,10 +65,31 @@ impl Stores {
         self.places[id as usize].0
     }
 
+    /// The Connect that made a store, and its place among its neuron's.
+    pub fn serial(&self, id: u32) -> (u32, u32) {
+        let (slot, place) = self.places[id as usize];
+        (self.banks.get(slot).stores[place as usize].connect, place)
+    }
+
+    /// The charges of a neuron's stores, unless all are empty.
+    pub fn charges(&self, slot: u32) -> Option<Vec<f32>> {
+        let bank = self.banks.get(slot);
+        let open = bank.stores.iter().filter(|store| store.id != CLOSED);
+        bank.charged.then(|| open.map(|store| store.charge).collect())
+    }
+
+    pub fn set_charges(&mut self, slot: u32, charges: &[f32]) {
+        let bank = self.banks.get_mut(slot);
+        let open = bank.stores.iter_mut().filter(|store| store.id != CLOSED);
+        open.zip(charges).for_each(|(store, &charge)| store.charge = charge);
+        bank.charged = true;
+    }
+
     pub fn recharge(&mut self, id: u32, weight: f32) {
         let (slot, place) = self.places[id as usize];
         let bank = self.banks.get_mut(slot);
-        bank.stores[place as usize] = Store { id, charge: weight, fresh: true };
+        let store = &mut bank.stores[place as usize];
+        (store.charge, store.fresh) = (weight, true);
         bank.charged = true;
     }
 

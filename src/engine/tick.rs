@@ -59,10 +59,8 @@ impl Job {
 impl Shard {
     pub(super) fn begin(&mut self, order: &Arc<Order>, advance: &Advance) {
         assert!(advance.ticks <= MAX_TICKS, "an Advance is too long for its frames");
-        self.now = advance.start;
+        self.resume(advance.start);
         self.exchange.begin(self.now);
-        self.spikes.resume(self.now + 1);
-        self.neurons.levels.taps.calendar.resume(self.now + 1);
         if self.shifts_are_stale {
             (self.shifts, self.shifts_are_stale) = (self.neurons.shifts(), false);
         }

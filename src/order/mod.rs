@@ -3,9 +3,13 @@
 //! Orders are already checked, so none can fail. They name neurons by creation ordinal across the
 //! whole network, and each shard acts on the living neurons that it hosts. Nothing in an order but
 //! the shard and host ids depends on placement.
+//!
+//! Checkpoints and the log store the orders that shape synapses and move time, by the names of
+//! their fields and variants, so renaming one needs a migration.
 
 mod advance;
 mod convolution;
+mod saved;
 mod selection;
 mod values;
 mod wiring;
@@ -16,6 +20,10 @@ use serde::{Deserialize, Serialize};
 
 pub use advance::{Advance, Advanced, Fault, Input, InputKind, InputTarget, Probe, Spike};
 pub use convolution::{Axis, Convolution};
+pub use saved::{
+    Cohort, Column, Dumped, Echo, OUTPUT_COLUMN, Restore, Saved, Signals, SpokenLevel, SpokenSpike,
+    repeat_each_by_its_greatest_count,
+};
 pub use selection::{NeuronSet, Selection};
 pub use values::{Distribution, Setting, Values};
 pub use wiring::{Connect, Delays, Export, List, Listed, Reweigh, Rule, Scope};
@@ -131,6 +139,12 @@ pub enum Order {
     Reset,
     /// Changes the seed of all later draws.
     Seed(u64),
+    /// Replies [`Reply::Saved`].
+    Save,
+    Restore(Restore),
+    /// Replies [`Reply::Dumped`] with all the synapses of each source from `from.0` on, until there
+    /// are at least `limit`. Not where a convolution joins the two sets.
+    Dump(List),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -140,6 +154,8 @@ pub enum Reply {
     Values(Share),
     Synapses(Vec<Listed>),
     Advanced(Advanced),
+    Saved(Box<Saved>),
+    Dumped(Vec<Dumped>),
 }
 
 /// One shard's part of the values of a selection.

@@ -6,6 +6,7 @@
 mod cells;
 mod evaluate;
 mod lanes;
+mod saved;
 mod signals;
 mod taps;
 mod wiring;

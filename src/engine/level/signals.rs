@@ -36,12 +36,10 @@ impl Levels {
     pub(super) fn spread(&mut self, source: u32, sent: u64, value: f32, series: Series) {
         for index in 0..self.taps.of(source).len() {
             let tap = self.taps.of(source)[index];
-            let stored = &mut self.taps.taps[tap as usize];
-            if stored.delay == 0 {
+            if self.taps.taps[tap as usize].delay == 0 {
                 self.arrive(tap, value, series, sent);
             } else {
-                stored.in_flight += 1;
-                self.taps.calendar.file(sent + u64::from(stored.delay), Arrival { tap, value });
+                self.taps.send(tap, sent, value);
             }
         }
     }

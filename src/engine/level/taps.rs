@@ -15,6 +15,8 @@ const SHARES_TRIED: usize = 64;
 pub struct Reader {
     pub cell: u32,
     pub place: u32,
+    /// The ordinal of the Connect that made it.
+    pub connect: u32,
 }
 
 #[derive(Clone, Default)]
@@ -27,6 +29,12 @@ pub struct Tap {
     pub readers: Vec<Reader>,
     /// (block, row) for each block that reads it.
     pub blocks: SmallVec<[(u32, u32); 2]>,
+}
+
+impl Tap {
+    pub fn is_read(&self) -> bool {
+        !self.readers.is_empty() || !self.blocks.is_empty()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -63,12 +71,22 @@ impl Taps {
         self.by_source.get(source)
     }
 
-    /// A tap for a new synapse, which must read as if the source had always held `output`. An
-    /// existing one serves only if nothing is on its way to it or spoken over it.
-    pub fn open(&mut self, source: u32, delay: u32, spiking: bool, output: f32) -> u32 {
+    /// A tap for a new synapse, which reads `output` now. Only a restored synapse has changes
+    /// `pending`, as (tick sent, value). An existing tap serves if just those are on their way to it
+    /// and nothing is spoken over it.
+    pub fn open(
+        &mut self,
+        source: u32,
+        delay: u32,
+        spiking: bool,
+        output: f32,
+        pending: &[(u64, f32)],
+    ) -> u32 {
         let serves = |&&id: &&u32| {
             let tap = &self.taps[id as usize];
-            tap.delay == delay && tap.in_flight == 0 && !self.spoken.contains_key(&id)
+            tap.delay == delay
+                && tap.in_flight == pending.len() as u32
+                && !self.spoken.contains_key(&id)
         };
         if let Some(&id) = self.of(source).iter().rev().take(SHARES_TRIED).find(serves) {
             return id;
@@ -80,15 +98,24 @@ impl Taps {
             self.taps.len() as u32 - 1
         });
         self.taps[id as usize] = Tap { source, delay, spiking, ..Tap::default() };
+        pending.iter().for_each(|&(sent, value)| self.send(id, sent, value));
         (self.value[id as usize], self.series[id as usize]) = (output, Series::default());
         self.by_source.get_mut(source).push(id);
         id
     }
 
+    /// Puts a value on its way through a tap's delay.
+    #[inline]
+    pub fn send(&mut self, id: u32, sent: u64, value: f32) {
+        let tap = &mut self.taps[id as usize];
+        tap.in_flight += 1;
+        self.calendar.file(sent + u64::from(tap.delay), Arrival { tap: id, value });
+    }
+
     /// Called when a tap loses a reader; the last one closes it.
     pub fn release(&mut self, id: u32) {
         let tap = &mut self.taps[id as usize];
-        if !tap.readers.is_empty() || !tap.blocks.is_empty() {
+        if tap.is_read() {
             return;
         }
         tap.readers = Vec::new();
@@ -104,7 +131,7 @@ impl Taps {
     /// A closed tap's id is reused only when no arrival names it any more.
     pub fn recycle_if_idle(&mut self, id: u32) {
         let tap = &self.taps[id as usize];
-        if tap.in_flight == 0 && tap.readers.is_empty() && tap.blocks.is_empty() {
+        if tap.in_flight == 0 && !tap.is_read() {
             self.free.push(id);
         }
     }

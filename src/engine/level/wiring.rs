@@ -47,6 +47,9 @@ pub struct Outgoing {
     pub delay: u32,
     pub cell: u32,
     pub weight: f32,
+    pub connect: u32,
+    /// Its place among the synapses that its Connect gave the cell.
+    pub place: u32,
 }
 
 impl Levels {
@@ -64,12 +67,12 @@ impl Levels {
         self.cells.mark(cell);
     }
 
-    pub fn add_synapse(&mut self, tap: u32, cell: u32, weight: f32) {
+    pub fn add_synapse(&mut self, tap: u32, cell: u32, weight: f32, connect: u32) {
         let (inputs, readers) =
             (self.inputs.get_mut(cell), &mut self.taps.taps[tap as usize].readers);
         inputs.list.push(Input::Synapse { tap, weight, reader: readers.len() as u32 });
         inputs.synapses += 1;
-        readers.push(Reader { cell, place: inputs.list.len() as u32 - 1 });
+        readers.push(Reader { cell, place: inputs.list.len() as u32 - 1, connect });
         self.note_connected(cell);
     }
 
@@ -122,16 +125,17 @@ impl Levels {
         let mut found = Vec::new();
         for &tap in self.taps.of(source) {
             let stored = &self.taps.taps[tap as usize];
-            let mut note = |cell, weight| {
-                found.push(Outgoing { tap, delay: stored.delay, cell, weight });
+            let mut note = |cell, weight, connect, place| {
+                found.push(Outgoing { tap, delay: stored.delay, cell, weight, connect, place });
             };
             for reader in &stored.readers {
                 let input = self.inputs.get(reader.cell).list[reader.place as usize];
                 let Input::Synapse { weight, .. } = input else { unreachable!("a stale reader") };
-                note(reader.cell, weight);
+                note(reader.cell, weight, reader.connect, reader.place);
             }
             for &(block, row) in &stored.blocks {
-                self.block(block).pattern.fan_out(row, |_, cell, weight| note(cell, weight));
+                let pattern = &self.block(block).pattern;
+                pattern.fan_out(row, |_, cell, weight| note(cell, weight, pattern.connect, row));
             }
         }
         found
@@ -143,7 +147,7 @@ impl Levels {
         for tap in SmallVec::<[u32; 4]>::from_slice(self.taps.of(source)) {
             // Backwards, because a removal moves the last reader into the gap.
             for index in (0..self.taps.taps[tap as usize].readers.len()).rev() {
-                let Reader { cell, place } = self.taps.taps[tap as usize].readers[index];
+                let Reader { cell, place, .. } = self.taps.taps[tap as usize].readers[index];
                 match judge(self.cells.neuron[cell as usize]) {
                     Verdict::Keep => continue,
                     Verdict::Cut => {

@@ -7,13 +7,13 @@
 use std::cmp::Reverse;
 
 use super::{
-    Flight, Instant, SpikeSynapses, SpokenSpike,
+    Flight, Instant, SpikeSynapses,
     prefetch::prefetch,
     row::{Contents, Key, Row, Run, each_stored},
 };
 use crate::{
     engine::neurons::Neurons,
-    order::{NeuronSet, Spike},
+    order::{NeuronSet, Spike, SpokenSpike},
 };
 
 /// How many flights ahead a row, its run and the run's synapses are fetched. Each needs the last.
@@ -31,31 +31,39 @@ impl SpikeSynapses {
     #[inline]
     pub fn file(&mut self, spikes: &[Spike], neurons: &Neurons) {
         spikes.iter().take(32).for_each(|spike| prefetch(self.rows.get(spike.neuron)));
-        for (index, &Spike { tick, neuron: source }) in spikes.iter().enumerate() {
+        for (index, &spike) in spikes.iter().enumerate() {
             if let Some(next) = spikes.get(index + 2) {
                 let runs = &self.rows.get(next.neuron).runs;
                 runs.iter().step_by(2).take(32).for_each(prefetch);
             }
-            let Some(row) = self.rows.written(source) else { continue };
-            let (mut hint, mut filed, mut is_instant) = (0, [None; 2], false);
-            for (index, run) in (0..).zip(&row.runs) {
-                let (delay, late) = (run.key.delay, run.key.port.is_late());
-                if delay != row.runs[hint as usize].key.delay {
-                    hint = index;
-                }
-                if delay == 0 && !late {
-                    is_instant = true;
-                } else if filed[usize::from(late)].replace(delay) != Some(delay) {
-                    let flight = Flight { source, delay, hint, newest: self.newest_connect };
-                    self.calendars[usize::from(late)].file(tick + u64::from(delay), flight);
-                }
-            }
-            let longest = row.runs.last().map_or(0, |run| run.key.delay);
-            row.busy_until = row.busy_until.max(tick + u64::from(longest));
-            if is_instant {
-                self.file_instants(source, neurons);
+            if self.file_one(spike, self.newest_connect, 0) {
+                self.file_instants(spike.neuron, neurons);
             }
         }
+    }
+
+    /// Files a spike's arrivals from the tick `first` on. Returns whether it also has synapses that
+    /// act within its own tick, before their targets step.
+    #[inline]
+    pub(super) fn file_one(&mut self, spike: Spike, newest: u32, first: u64) -> bool {
+        let Spike { tick, neuron: source } = spike;
+        let Some(row) = self.rows.written(source) else { return false };
+        let (mut hint, mut filed, mut is_instant) = (0, [None; 2], false);
+        for (index, run) in (0..).zip(&row.runs) {
+            let (delay, late) = (run.key.delay, run.key.port.is_late());
+            if delay != row.runs[hint as usize].key.delay {
+                hint = index;
+            }
+            let due = tick + u64::from(delay);
+            if delay == 0 && !late {
+                is_instant = true;
+            } else if due >= first && filed[usize::from(late)].replace(delay) != Some(delay) {
+                self.calendars[usize::from(late)].file(due, Flight { source, delay, hint, newest });
+            }
+        }
+        let longest = row.runs.last().map_or(0, |run| run.key.delay);
+        row.busy_until = row.busy_until.max(tick + u64::from(longest));
+        is_instant
     }
 
     /// Spikes without delay wait for their target's stage, when all of them are known.

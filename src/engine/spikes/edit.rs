@@ -218,7 +218,7 @@ impl SpikeSynapses {
     /// Removes every synapse out of a terminated source, and counts them.
     pub fn remove_source(&mut self, source: u32, neurons: &mut Neurons) -> u64 {
         let removed = self.edit(source, neurons, &mut |_| Verdict::Cut);
-        self.rows.take(source, |row: &Row| row.runs.is_empty() && row.busy_until == 0);
+        self.rows.take(source, |row: &Row| row.runs.is_empty());
         removed
     }
 

@@ -7,13 +7,14 @@ mod delivery;
 mod edit;
 mod prefetch;
 mod row;
+mod saved;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     calendar::Calendar, directory::Family, neurons::Neurons, paged::Paged, pattern::Pattern,
 };
-use crate::order::NeuronSet;
+use crate::order::{Dumped, Listed, SpokenSpike};
 pub use edit::Origin;
 pub use row::Port;
 use row::{Contents, Key, Row, RowWriter, Run, each_stored};
@@ -37,14 +38,6 @@ struct Instant {
     port: Port,
     target: u32,
     weight: f32,
-}
-
-/// A spike that Stimulate sends for a source in the next tick.
-#[derive(Clone)]
-struct SpokenSpike {
-    source: u32,
-    newest: u32,
-    targets: NeuronSet,
 }
 
 /// A convolution.
@@ -97,16 +90,25 @@ impl SpikeSynapses {
         }
     }
 
-    /// Visits (target neuron, delay, weight) for each synapse out of `source`.
-    pub fn outgoing(&self, source: u32, neurons: &Neurons, mut visit: impl FnMut(u32, u32, f32)) {
-        let row = self.rows.get(source);
+    /// Visits each synapse out of `source`.
+    pub fn outgoing(&self, source: u32, neurons: &Neurons, mut visit: impl FnMut(Dumped)) {
+        let (row, mut count) = (self.rows.get(source), 0);
         for run in &row.runs {
-            let Key { family, delay, .. } = run.key;
-            self.each_synapse(row, run, |port, target, weight| {
-                if let Some(neuron) =
-                    neurons.living(family, neurons.slot_behind(family, port, target))
+            let Key { family, delay, born, .. } = run.key;
+            self.each_synapse(row, run, |port, stored, weight| {
+                count += 1;
+                let (connect, place) = match port {
+                    Port::Store => neurons.populations[usize::from(family.0)].stores.serial(stored),
+                    _ => (born, count),
+                };
+                if let Some(target) =
+                    neurons.living(family, neurons.slot_behind(family, port, stored))
                 {
-                    visit(neuron, delay, weight);
+                    visit(Dumped {
+                        connect,
+                        place,
+                        synapse: Listed { source, target, delay, weight },
+                    });
                 }
             });
         }

@@ -46,6 +46,17 @@ pub trait Pool: Send {
 
     fn get(&self, variable: u8, slot: u32) -> f32;
 
+    /// A parameter of each slot, to the last bit.
+    fn parameters(&self, variable: u8, slots: &[u32]) -> Vec<f64>;
+
+    /// The model's own columns. With parameters, currents and spike ticks they are all that a neuron
+    /// is. Checkpoints store them by position, so changing a model's columns needs a migration.
+    fn state(&self) -> Vec<&[f32]>;
+
+    fn state_mut(&mut self) -> Vec<&mut [f32]>;
+
+    fn spike_ticks(&self, slot: u32) -> &[u64];
+
     /// Sets a standing current, which acts as `I_e` does.
     fn set_current(&mut self, slot: u32, current: f32);
 

@@ -319,6 +319,22 @@ impl<D: Dynamics<STATES, COEFFICIENTS>, const STATES: usize, const COEFFICIENTS:
         }
     }
 
+    fn parameters(&self, variable: u8, slots: &[u32]) -> Vec<f64> {
+        slots.iter().map(|&slot| self.parameter(variable, slot as usize)).collect()
+    }
+
+    fn state(&self) -> Vec<&[f32]> {
+        self.state.iter().map(|column| column.as_flattened()).collect()
+    }
+
+    fn state_mut(&mut self) -> Vec<&mut [f32]> {
+        self.state.iter_mut().map(|column| column.as_flattened_mut()).collect()
+    }
+
+    fn spike_ticks(&self, slot: u32) -> &[u64] {
+        self.schedule.of(slot)
+    }
+
     fn set_current(&mut self, slot: u32, current: f32) {
         let offset = slot as usize % BLOCK;
         self.blocks[slot as usize / BLOCK].currents.fill(offset..offset + 1, current);

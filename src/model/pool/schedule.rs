@@ -24,6 +24,10 @@ impl Schedule {
         self.ticks[slot as usize] = ticks.into();
     }
 
+    pub fn of(&self, slot: u32) -> &[u64] {
+        self.ticks.get(slot as usize).map_or(&[], |ticks| ticks)
+    }
+
     pub fn clear(&mut self, slots: Range<u32>) {
         for slot in slots.start..slots.end.min(self.ticks.len() as u32) {
             for tick in std::mem::take(&mut self.ticks[slot as usize]) {
