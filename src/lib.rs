@@ -8,4 +8,5 @@ pub mod link;
 pub mod model;
 pub mod numeric;
 pub mod order;
+pub mod plan;
 pub mod proto;

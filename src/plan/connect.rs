@@ -1,0 +1,187 @@
+//! Connect.
+
+use std::sync::Arc;
+
+use super::hubs::{Bundle, Detail};
+use super::rules::{Wiring, set_of};
+use super::selector::Selected;
+use super::values::{keep, weight, weight_from};
+use super::{Edit, Plan, Step, delays};
+use crate::error::{Error, Result};
+use crate::order::{Connect, Delays, Export, Order, Rule, Values};
+use crate::proto::v1::{self as pb, connect_request};
+
+const DEFAULT_WEIGHT: f64 = 0.5;
+
+impl Plan {
+    /// The steps are at most one each of SetStages, Export and Connect, in that order, and none if
+    /// no synapse can be made. The caller fills [`Connect::outputs`] from the Export's replies.
+    pub fn connect(&mut self, request: &pb::ConnectRequest) -> Result<Edit> {
+        let source = self.select("source", &request.source)?;
+        let target = self.select("target", &request.target)?;
+        target.group.check_takes_input("target")?;
+        let spiking_sources = source.group.model().is_spiking();
+        let wiring = self.wiring(request, &source, &target)?;
+        let (weights, delays) = self.weights_and_delays(request, &wiring, spiking_sources)?;
+        let counted =
+            matches!(wiring.rule, Rule::InDegree(_) | Rule::OutDegree(_) | Rule::Total(_));
+
+        self.edit(|plan| {
+            let ordinal = plan.next_ordinal()?;
+            let mut edit = Edit::default();
+            if wiring.synapses == 0.0 {
+                return Ok(edit);
+            }
+            let mut connect = Connect {
+                ordinal,
+                dead_sources: plan.dead(&wiring.sources),
+                sources: wiring.sources,
+                targets: wiring.targets,
+                spiking_sources,
+                rule: wiring.rule,
+                allow_self: request.allow_self.unwrap_or(true),
+                allow_repeats: !counted || request.allow_repeats.unwrap_or(true),
+                weights,
+                least_delay: delays::least(&delays),
+                delays,
+                exporters: Vec::new(),
+                outputs: Vec::new(),
+            };
+            if let Some(bundle) = plan.zero_delay_synapses(&connect, &source, &target) {
+                edit.steps.extend(plan.order_stages(bundle, connect.allow_self)?);
+            }
+            plan.tally.ever_delayed |= !matches!(connect.delays, Delays::Same(0));
+            plan.link(&source.group, &target.group, wiring.certain);
+            if let Rule::Convolution(geometry) = &connect.rule {
+                plan.remember_kernel(&source, &target, geometry.kernel_len() as u64);
+            }
+            plan.charge_synapses(&mut edit, &connect, &target.group, wiring.synapses);
+
+            let shards = plan.shards_of(&connect.targets);
+            let exporters = plan.shards_of(&connect.sources);
+            if shards.len() > 1 || exporters != shards {
+                plan.make_partners([&shards[..], &exporters[..]].concat());
+                let with_host = |&shard: &u32| (plan.shards()[shard as usize].host, shard);
+                let order = Order::Export(Export {
+                    sources: (*plan.living(&connect.sources).to_set()).clone(),
+                    listeners: shards.iter().map(with_host).collect(),
+                    least_delay: connect.least_delay,
+                });
+                connect.exporters.clone_from(&exporters);
+                edit.steps.push(Step { shards: exporters, order });
+            }
+            edit.steps.push(Step { shards, order: Order::Connect(connect) });
+            Ok(edit)
+        })
+    }
+
+    fn weights_and_delays(
+        &self,
+        request: &pb::ConnectRequest,
+        wiring: &Wiring,
+        spiking_sources: bool,
+    ) -> Result<(Values, Delays)> {
+        let mut weights = match &request.weights {
+            None => Values::Same(DEFAULT_WEIGHT),
+            Some(connect_request::Weights::Weight(value)) => weight(*value)?,
+            Some(connect_request::Weights::WeightFrom(given)) => weight_from(given, &wiring.shape)?,
+        };
+        if matches!(wiring.rule, Rule::Convolution(_))
+            && matches!(request.delays, Some(connect_request::Delays::DelayMsFrom(_)))
+        {
+            let message = "a convolution has one delay; give delay_ms or delay_ticks";
+            return Err(Error::invalid("delay_ms_from", message));
+        }
+        let mut delays =
+            self.grid.delays(request.delays.as_ref(), spiking_sources, &wiring.shape)?;
+        if let (Some(kept), Values::Listed(list)) = (&wiring.kept, &mut weights) {
+            keep(list, kept);
+        }
+        if let (Some(kept), Delays::Listed(list)) = (&wiring.kept, &mut delays) {
+            keep(list, kept);
+        }
+        Ok((weights, delays::simplify(delays)))
+    }
+
+    /// Those of a Connect's synapses that have no delay, if any.
+    fn zero_delay_synapses(
+        &self,
+        connect: &Connect,
+        source: &Selected,
+        target: &Selected,
+    ) -> Option<Bundle> {
+        if connect.least_delay > 0 {
+            return None;
+        }
+        let detail: Option<Detail> = match (&connect.rule, &connect.delays) {
+            (_, Delays::Listed(_)) | (Rule::Pairs(_), _) => return self.listed_bundle(connect),
+            _ if source.len == 1 && target.len == 1 && matches!(connect.rule, Rule::OneToOne) => {
+                None
+            }
+            (Rule::OneToOne, _) => {
+                Some(by_position(connect, target, |position, visit| visit(position)))
+            }
+            (&Rule::Convolution(geometry), _) => {
+                Some(by_position(connect, target, move |position, visit| {
+                    geometry.fan_out(position, |position, _| visit(position));
+                }))
+            }
+            _ => None,
+        };
+        let (sources, targets) = (self.living(&connect.sources), self.living(&connect.targets));
+        Some(Bundle { sources: sources.to_set(), targets: targets.to_set(), detail })
+    }
+
+    /// The zero-delay synapses of a Connect that lists its pairs or its delays.
+    fn listed_bundle(&self, connect: &Connect) -> Option<Bundle> {
+        let (sources, targets) = (&connect.sources, &connect.targets);
+        let all: Box<dyn Iterator<Item = (u32, u32)>> = match &connect.rule {
+            Rule::Pairs(pairs) => Box::new(pairs.iter().copied()),
+            Rule::OneToOne => Box::new(sources.iter().zip(targets.iter())),
+            _ => Box::new(targets.iter().flat_map(|t| sources.iter().map(move |s| (s, t)))),
+        };
+        let is_instant = |at: usize| match &connect.delays {
+            Delays::Listed(ticks) => ticks[at] == 0,
+            _ => true,
+        };
+        let dead_targets = self.dead(targets);
+        let is_made = |&(source, target): &(u32, u32)| {
+            (connect.allow_self || source != target)
+                && !connect.dead_sources.contains(source)
+                && !dead_targets.contains(target)
+        };
+        let instant = all.enumerate().filter(|&(at, _)| is_instant(at)).map(|(_, pair)| pair);
+        let mut pairs: Vec<_> = instant.filter(is_made).collect();
+        if pairs.is_empty() {
+            return None;
+        }
+        pairs.sort_unstable();
+        pairs.dedup();
+        let sources = set_of(pairs.iter().map(|pair| pair.0));
+        let targets = set_of(pairs.iter().map(|pair| pair.1));
+        let is_complete = pairs.len() as u64 == u64::from(sources.len()) * u64::from(targets.len());
+        let detail: Detail = Arc::new(move |source, visit| {
+            let from = &pairs[pairs.partition_point(|pair| pair.0 < source)..];
+            from.iter().take_while(|pair| pair.0 == source).for_each(|pair| visit(pair.1));
+        });
+        Some(Bundle { sources, targets, detail: (!is_complete).then_some(detail) })
+    }
+}
+
+/// The detail of a regular rule, from one that maps a source's position to its targets' positions.
+fn by_position(
+    connect: &Connect,
+    target: &Selected,
+    fan_out: impl Fn(u32, &mut dyn FnMut(u32)) + Send + Sync + 'static,
+) -> Detail {
+    let (position_of, target_at) = (connect.sources.positions(), target.neuron_at());
+    let allow_self = connect.allow_self;
+    Arc::new(move |source, visit| {
+        let Some(position) = position_of(source) else { return };
+        fan_out(position, &mut |position| {
+            if let Some(target) = target_at(position).filter(|&t| allow_self || t != source) {
+                visit(target);
+            }
+        });
+    })
+}
