@@ -1,6 +1,7 @@
 //! neurond hosts networks of neurons across node processes and serves them over gRPC.
 //! `docs/architecture.md` is the map of these modules.
 
+pub mod coordinator;
 pub mod engine;
 pub mod error;
 pub mod formats;

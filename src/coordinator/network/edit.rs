@@ -1,0 +1,126 @@
+//! Edits: planned, costed, and then carried out on the shards.
+
+use super::Network;
+use super::commands::Origin;
+use crate::coordinator::members::HostView;
+use crate::coordinator::request::Request;
+use crate::error::Result;
+use crate::order::{Order, Reply, Selection, ShardId};
+use crate::plan::{Edit, Plan, Step};
+use crate::proto::v1 as pb;
+
+/// After this much growth, a tick may take far longer than it did.
+const LARGE_EDIT_BYTES: u64 = 1 << 20;
+/// Making or setting this many values takes a shard about as long as one small order.
+const VALUES_PER_ORDER: u64 = 16;
+
+pub struct Edited {
+    pub group: Option<pb::Group>,
+    pub neurons: u32,
+    /// Made, changed or removed.
+    pub synapses: u64,
+}
+
+/// Makes an edit on the plan, which is left uncommitted.
+pub fn plan(
+    plan: &mut Plan,
+    request: &Request,
+    now: u64,
+    view: &HostView,
+) -> Result<(Edit, Option<pb::Group>)> {
+    let edit = match request {
+        Request::Spawn(spawn) => {
+            return plan.spawn(spawn, now, &view.hosts).map(|(edit, group)| (edit, Some(group)));
+        }
+        Request::Connect(connect) => plan.connect(connect),
+        Request::Disconnect(disconnect) => plan.disconnect(disconnect),
+        Request::Update(update) => plan.update(update, now),
+        Request::Terminate(terminate) => plan.terminate(terminate),
+        Request::Reset(reset) => plan.reset(reset),
+        _ => unreachable!("not an edit"),
+    };
+    Ok((edit?, None))
+}
+
+impl Network {
+    pub(super) async fn edit(&mut self, request: &Request, origin: &Origin<'_>) -> Result<Edited> {
+        let (edit, group) = plan(&mut self.plan, request, self.now, &self.hosts)?;
+        if let Origin::Call(_) = origin {
+            self.check_memory(&edit.bytes).await.inspect_err(|_| self.plan.rollback())?;
+        }
+        let neurons = edit.neurons;
+        let synapses = self.carry_out(edit).await?;
+        Ok(Edited { group, neurons, synapses })
+    }
+
+    /// Commits the plan and gives the shards their orders. Returns the synapses that they counted.
+    pub(super) async fn carry_out(&mut self, edit: Edit) -> Result<u64> {
+        self.plan.commit();
+        self.shards.follow(&self.plan, &edit.opens)?;
+        if edit.bytes.iter().any(|&(_, bytes)| bytes >= LARGE_EDIT_BYTES) {
+            self.horizons.forget_cost();
+        }
+        let mut synapses = 0;
+        let mut exported = Vec::new();
+        for Step { shards, mut order } in edit.steps {
+            if let Some(work) = silent_work(&order) {
+                self.shards.tell(&shards, order, work).await?;
+                continue;
+            }
+            let (makes, removes) = match &mut order {
+                Order::Export(export) => {
+                    let sources = export.sources.clone();
+                    exported = outputs(&sources, self.shards.call(&shards, order).await?);
+                    continue;
+                }
+                Order::Connect(connect) => {
+                    connect.outputs = std::mem::take(&mut exported);
+                    (1, 0)
+                }
+                Order::Disconnect(_) | Order::Terminate(_) => (0, 1),
+                _ => (0, 0),
+            };
+            for (shard, reply) in self.shards.call(&shards, order).await? {
+                if let Reply::Count(count) = reply {
+                    self.shards.count_synapses(shard, makes * count, removes * count);
+                    synapses += count;
+                }
+            }
+        }
+        Ok(synapses)
+    }
+}
+
+/// The size, in small orders, of an order that need not be waited for.
+fn silent_work(order: &Order) -> Option<u64> {
+    let values = match order {
+        Order::Spawn(spawn) => {
+            let inputs = spawn.external.as_ref().map_or(1, |external| external.inputs.max(1));
+            spawn.neurons.len() as u64 * u64::from(inputs)
+        }
+        Order::Set { neurons, .. } => neurons.len().into(),
+        Order::SetStages(stages) => stages.iter().map(|(range, _)| range.len() as u64).sum(),
+        _ => return None,
+    };
+    Some(1 + values / VALUES_PER_ORDER)
+}
+
+/// The exporters' replies as (neuron, output), ascending, without the outputs that are plain 0.
+fn outputs(sources: &Selection, replies: Vec<(ShardId, Reply)>) -> Vec<(u32, f32)> {
+    let mut outputs = Vec::new();
+    for (_, reply) in replies {
+        if let Reply::Values(share) = reply {
+            let placed = share.positions.into_iter().flatten().zip(share.values);
+            outputs.extend(placed.filter(|(_, value)| value.to_bits() != 0));
+        }
+    }
+    outputs.sort_by_key(|&(position, _)| position);
+    let mut ranges = sources.placed_ranges().peekable();
+    for (neuron, _) in &mut outputs {
+        let position = *neuron;
+        while ranges.next_if(|(first, range)| first + range.len() as u32 <= position).is_some() {}
+        let (first, range) = ranges.peek().expect("a position lies in its selection");
+        *neuron = range.start + (position - first);
+    }
+    outputs
+}

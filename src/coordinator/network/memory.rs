@@ -1,0 +1,84 @@
+//! Refuses growth that the nodes have no memory for, before anything is allocated.
+
+use super::Network;
+use crate::coordinator::shards::Shards;
+use crate::error::{Error, Kind, Result};
+use crate::link::Memory;
+use crate::order::HostId;
+
+/// The growth that goes unchecked between two looks, and so must be left free at each.
+const UNCHECKED_BYTES: u64 = 16 << 20;
+
+/// Each node's estimated growth if the network is forked.
+pub fn of_a_copy(shards: &Shards) -> Vec<(HostId, u64)> {
+    shards
+        .occupied()
+        .map(|(host, neurons, synapses)| (host.id, neurons * 64 + synapses * 8))
+        .collect()
+}
+
+impl Network {
+    pub(super) async fn check_memory(&mut self, growth: &[(HostId, u64)]) -> Result<()> {
+        let bytes = total(growth.iter().map(|&(_, bytes)| bytes));
+        let unchecked = self.unchecked_bytes.saturating_add(bytes);
+        if bytes == 0 || unchecked <= UNCHECKED_BYTES {
+            self.unchecked_bytes = unchecked;
+            return Ok(());
+        }
+        let mut hosts: Vec<_> = growth.iter().map(|&(host, _)| host).collect();
+        hosts.sort_unstable();
+        hosts.dedup();
+        let reports = self.shards.memory(&hosts).await?;
+        let needs = hosts.iter().map(|&id| {
+            let node = self.shards.members().host(id)?.hello.name.clone();
+            let (_, memory) = reports.iter().find(|(host, _)| *host == id)?;
+            let bytes = total(growth.iter().filter(|(host, _)| *host == id).map(|it| it.1));
+            Some(Need { node, bytes, memory })
+        });
+        let needs: Vec<_> = needs.collect::<Option<_>>().ok_or_else(|| {
+            Error::new(Kind::Unavailable, "", "a node left during the call; try again")
+        })?;
+        check(&needs)?;
+        self.unchecked_bytes = 0;
+        Ok(())
+    }
+}
+
+struct Need<'a> {
+    node: String,
+    bytes: u64,
+    memory: &'a Memory,
+}
+
+fn check(needs: &[Need<'_>]) -> Result<()> {
+    for Need { node, bytes, memory } in needs {
+        check_fits(*bytes, memory.free_bytes, || format!("node {node:?}"))?;
+    }
+    for Need { memory, .. } in needs {
+        let neighbours = || needs.iter().filter(|need| need.memory.machine == memory.machine);
+        check_fits(total(neighbours().map(|need| need.bytes)), memory.machine_free_bytes, || {
+            let nodes: Vec<_> = neighbours().map(|need| format!("{:?}", need.node)).collect();
+            format!("the machine of nodes {}", nodes.join(", "))
+        })?;
+    }
+    Ok(())
+}
+
+fn check_fits(bytes: u64, free_bytes: u64, place: impl Fn() -> String) -> Result<()> {
+    let needed = bytes.saturating_add(UNCHECKED_BYTES);
+    if needed <= free_bytes {
+        return Ok(());
+    }
+    let message = format!(
+        "this needs about {} MiB of memory on {}, which has {} MiB free; make it smaller, \
+         delete other networks, or spread the network over more machines",
+        needed.div_ceil(1 << 20),
+        place(),
+        free_bytes >> 20
+    );
+    Err(Error::new(Kind::Exhausted, "", message))
+}
+
+fn total(bytes: impl Iterator<Item = u64>) -> u64 {
+    bytes.fold(0, u64::saturating_add)
+}

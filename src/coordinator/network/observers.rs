@@ -1,0 +1,183 @@
+//! A network's open Runs and Watches, and what they need from each horizon.
+
+use super::clock::{Faulted, Outcome};
+use super::records;
+use crate::coordinator::limits::UNREAD_BYTES;
+use crate::coordinator::outbox::{Delivery, Writer};
+use crate::coordinator::retries::Claim;
+use crate::error::{Error, Result};
+use crate::order::{NeuronSet, Probe, ShardId};
+use crate::plan::limits::MAX_MESSAGE_BYTES;
+use crate::plan::{Plan, Recording};
+
+/// About the most values that one horizon samples, unless a single tick has more.
+const HORIZON_SAMPLES: f64 = (1 << 18) as f64;
+
+pub struct Run {
+    pub recording: Recording,
+    pub writer: Writer,
+    pub delivery: Delivery,
+    pub start_ms: f64,
+    pub end: u64,
+    pub fault: Faulted,
+    pub claim: Claim,
+    /// The retries that wait for the last message.
+    pub retries: Vec<Writer>,
+}
+
+impl Run {
+    pub fn is_finished(&self, now: u64) -> bool {
+        self.end == now || self.fault.stops_at(now)
+    }
+
+    /// Whether its records have outgrown the one message that they must fit in.
+    pub fn is_overfull(&self) -> bool {
+        self.delivery == Delivery::Whole && self.writer.unread_bytes() > MAX_MESSAGE_BYTES
+    }
+}
+
+struct Watch {
+    recording: Recording,
+    writer: Writer,
+}
+
+/// What all the streams together ask of each Advance.
+pub struct Demand {
+    pub spikes: NeuronSet,
+    /// The Runs' and then the Watches', in order.
+    pub probes: Vec<Probe>,
+    /// The hosts of all those neurons.
+    pub shards: Vec<ShardId>,
+    /// The longest horizon, at least 1.
+    pub most_ticks: u64,
+}
+
+#[derive(Default)]
+pub struct Observers {
+    runs: Vec<Run>,
+    watches: Vec<Watch>,
+    /// Dropped whenever a stream comes or goes.
+    demand: Option<Demand>,
+}
+
+impl Observers {
+    pub fn count(&self) -> usize {
+        self.watches.len() + self.runs.iter().map(|run| 1 + run.retries.len()).sum::<usize>()
+    }
+
+    pub fn add_run(&mut self, run: Run) {
+        self.runs.push(run);
+        self.demand = None;
+    }
+
+    pub fn add_watch(&mut self, recording: Recording, writer: Writer) {
+        self.watches.push(Watch { recording, writer });
+        self.demand = None;
+    }
+
+    pub fn run_with_id(&mut self, request_id: &str) -> Option<&mut Run> {
+        self.runs.iter_mut().find(|run| run.claim.is_for(request_id))
+    }
+
+    /// Removes the Runs for which `ending` gives a result.
+    pub fn take_runs(
+        &mut self,
+        ending: impl Fn(&Run) -> Option<Result<()>>,
+    ) -> Vec<(Run, Result<()>)> {
+        let mut taken = Vec::new();
+        for index in (0..self.runs.len()).rev() {
+            if let Some(result) = ending(&self.runs[index]) {
+                taken.push((self.runs.remove(index), result));
+                self.demand = None;
+            }
+        }
+        taken
+    }
+
+    pub fn drop_abandoned_watches(&mut self) {
+        let before = self.watches.len();
+        self.watches.retain(|watch| !watch.writer.is_abandoned());
+        if self.watches.len() < before {
+            self.demand = None;
+        }
+    }
+
+    pub fn end_all(self, error: &Error) {
+        let runs =
+            self.runs.into_iter().flat_map(|run| run.retries.into_iter().chain([run.writer]));
+        for writer in runs.chain(self.watches.into_iter().map(|watch| watch.writer)) {
+            writer.end(Err(error.clone()));
+        }
+    }
+
+    /// The tick at which the first Run ends.
+    pub fn next_end(&self) -> Option<u64> {
+        self.runs.iter().map(|run| run.end).min()
+    }
+
+    /// Whether a stream must be ended or dropped before the clock moves on.
+    pub fn any_ends_at(&self, now: u64) -> bool {
+        let ends =
+            |run: &Run| run.is_finished(now) || run.writer.is_abandoned() || run.is_overfull();
+        self.runs.iter().any(ends) || self.watches.iter().any(|watch| watch.writer.is_abandoned())
+    }
+
+    pub fn a_run_is_behind(&self, bytes: usize) -> bool {
+        let streamed = |run: &&Run| run.delivery != Delivery::Whole;
+        self.runs.iter().filter(streamed).any(|run| run.writer.unread_bytes() > bytes)
+    }
+
+    pub fn demand(&mut self, plan: &Plan) -> &Demand {
+        self.demand.get_or_insert_with(|| {
+            let runs = self.runs.iter().map(|run| &run.recording);
+            let recordings = runs.chain(self.watches.iter().map(|watch| &watch.recording));
+            let groups = recordings.clone().flat_map(|recording| &recording.spikes);
+            let spikes: NeuronSet = groups.flat_map(|it| it.neurons.ranges()).cloned().collect();
+            let mut shards = plan.shards_of(&spikes);
+            let mut probes = Vec::new();
+            let mut values_per_tick = 0.0;
+            for (reading, interval) in recordings.flat_map(|recording| &recording.samples) {
+                let (neurons, quantity) = (reading.neurons.clone(), reading.quantity);
+                values_per_tick += f64::from(neurons.len()) / *interval as f64;
+                probes.push(Probe { neurons, quantity, interval: *interval, phase: 0 });
+                shards.extend(&reading.shards);
+            }
+            shards.sort_unstable();
+            shards.dedup();
+            let most_ticks = ((HORIZON_SAMPLES / values_per_tick) as u64).max(1);
+            Demand { spikes, probes, shards, most_ticks }
+        })
+    }
+
+    /// Writes a horizon to every stream. None may have come or gone since it was granted.
+    pub fn record(&mut self, plan: &Plan, outcome: &Outcome, lag_ms: f64) {
+        let mut probe = 0;
+        for Run { recording, writer, fault, .. } in &mut self.runs {
+            fault.note(outcome);
+            writer.write(|queue| records::write(queue, recording, plan, outcome, probe));
+            probe += recording.samples.len();
+        }
+        for Watch { recording, writer } in &self.watches {
+            writer.write(|queue| {
+                queue.lag_ms = lag_ms;
+                if queue.unread_bytes() > UNREAD_BYTES {
+                    records::miss(queue, recording, plan, outcome);
+                } else {
+                    records::write(queue, recording, plan, outcome, probe);
+                }
+            });
+            probe += recording.samples.len();
+        }
+    }
+
+    pub fn note_reset(&mut self) {
+        for watch in &self.watches {
+            watch.writer.write(|queue| {
+                // No message has records from both sides of a Reset.
+                queue.seal_records();
+                queue.time_ms = 0.0;
+                queue.parcel().was_reset = true;
+            });
+        }
+    }
+}
