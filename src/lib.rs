@@ -1,13 +1,19 @@
 //! neurond hosts networks of neurons across node processes and serves them over gRPC.
 //! `docs/architecture.md` is the map of these modules.
 
+pub mod api;
+pub mod client;
 pub mod coordinator;
 pub mod engine;
 pub mod error;
 pub mod formats;
 pub mod link;
 pub mod model;
+pub mod node;
 pub mod numeric;
 pub mod order;
 pub mod plan;
 pub mod proto;
+pub mod server;
+mod token;
+mod transport;

@@ -61,6 +61,10 @@ impl Coordinator {
         self.members.close();
     }
 
+    pub fn is_shut_down(&self) -> bool {
+        self.members.check_open().is_err()
+    }
+
     /// Admits a node. It stays a member until the [`Member`] is dropped.
     pub fn join(
         &self,

@@ -1,6 +1,8 @@
 //! What a coordinator and a node say to each other. In one process these values cross a channel;
 //! between processes they cross the stream of `proto/neurond/link`. Each direction keeps its order.
 
+pub mod wire;
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};

@@ -1,0 +1,88 @@
+//! The gRPC edge: services over a [`Coordinator`], and the layers around them.
+
+mod auth;
+mod drain;
+mod forward;
+mod health;
+mod link;
+mod services;
+pub mod status;
+mod trace;
+
+use std::convert::Infallible;
+
+use tokio_util::sync::CancellationToken;
+use tonic::body::Body;
+use tonic::service::Routes;
+use tower::{Service, ServiceBuilder};
+
+pub use health::Health;
+
+use crate::client::Remote;
+use crate::coordinator::Coordinator;
+use crate::link::wire::MAX_BATCH_BYTES;
+use crate::plan::limits::MAX_MESSAGE_BYTES;
+use crate::proto::link::link_service_server::LinkServiceServer;
+use crate::proto::v1::cluster_service_server::{self, ClusterServiceServer};
+use crate::proto::v1::network_service_server::{self, NetworkServiceServer};
+use crate::proto::v1::neuron_service_server::{self, NeuronServiceServer};
+use crate::token::Token;
+
+type Request = http::Request<Body>;
+type Response = http::Response<Body>;
+
+const PUBLIC_SERVICES: [&str; 3] = [
+    neuron_service_server::SERVICE_NAME,
+    network_service_server::SERVICE_NAME,
+    cluster_service_server::SERVICE_NAME,
+];
+
+/// What a coordinator serves: the public API, and the link that nodes join.
+pub fn coordinator_routes(coordinator: &Coordinator, health: &Health) -> Routes {
+    let api = || services::Api(coordinator.clone());
+    let link = LinkServiceServer::new(link::Link(coordinator.clone()));
+    open_routes(health)
+        .add_service(NeuronServiceServer::new(api()).max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add_service(NetworkServiceServer::new(api()).max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add_service(ClusterServiceServer::new(api()))
+        .add_service(link.max_decoding_message_size(MAX_BATCH_BYTES))
+}
+
+/// What a node serves: the public API, by way of its coordinator.
+pub fn node_routes(coordinator: &Remote, health: &Health) -> Routes {
+    let forward = forward::Forward::new(coordinator);
+    let mut router = open_routes(health).into_axum_router();
+    for service in PUBLIC_SERVICES {
+        let forward = forward.clone();
+        let relay = move |request: http::Request<_>| forward.clone().relay(request.map(Body::new));
+        router = router.route_service(&format!("/{service}/{{call}}"), tower::service_fn(relay));
+    }
+    router.into()
+}
+
+/// Puts the layers around `routes`. Cancelling `cut_off` ends all open calls as UNAVAILABLE.
+pub fn layered(
+    routes: Routes,
+    token: Option<Token>,
+    cut_off: CancellationToken,
+) -> impl Service<Request, Response = Response, Error = Infallible, Future: Send> + Clone + Send {
+    ServiceBuilder::new()
+        .layer_fn(|inner| trace::Trace { inner })
+        .layer_fn(move |inner| auth::Auth { inner, token: token.clone() })
+        .layer_fn(move |inner| drain::Drain { inner, cut_off: cut_off.clone() })
+        .service(routes.prepare())
+}
+
+/// Health and reflection, which need no token.
+fn open_routes(health: &Health) -> Routes {
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(crate::proto::DESCRIPTOR)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+            // So that a client with no proto file can read an error's details.
+            .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
+    };
+    Routes::new(health.service())
+        .add_service(reflection().build_v1().expect("the built-in descriptors are valid"))
+        .add_service(reflection().build_v1alpha().expect("the built-in descriptors are valid"))
+}

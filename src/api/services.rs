@@ -1,0 +1,141 @@
+//! The public services. They only translate: every check and decision is the coordinator's.
+
+use std::sync::mpsc;
+
+use tokio_stream::{Stream, StreamExt};
+use tonic::codegen::BoxStream;
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::coordinator::Coordinator;
+use crate::proto::v1::cluster_service_server::ClusterService;
+use crate::proto::v1::network_service_server::NetworkService;
+use crate::proto::v1::neuron_service_server::NeuronService;
+use crate::proto::v1::{self as pb, command, command_result};
+use crate::{error, plan};
+
+type Answer<T> = Result<Response<T>, Status>;
+
+pub struct Api(pub Coordinator);
+
+/// Implements a service. Each call listed as `method: Variant(Request) -> Reply` is executed as
+/// that variant of a Command; the service's other calls follow the list.
+macro_rules! service {
+    ($service:ident [$($method:ident: $variant:ident($request:ident) -> $reply:ident,)*] $($others:tt)*) => {
+        #[tonic::async_trait]
+        impl $service for Api {
+            $(async fn $method(&self, request: Request<pb::$request>) -> Answer<pb::$reply> {
+                let kind = Some(command::Kind::$variant(request.into_inner()));
+                match self.0.execute(pb::Command { kind }).await? {
+                    command_result::Kind::$variant(reply) => Ok(Response::new(reply)),
+                    _ => Err(Status::internal("a command got the reply of another kind")),
+                }
+            })*
+            $($others)*
+        }
+    };
+}
+
+service! {
+    NeuronService [
+        spawn: Spawn(SpawnRequest) -> SpawnResponse,
+        connect: Connect(ConnectRequest) -> ConnectResponse,
+        stimulate: Stimulate(StimulateRequest) -> StimulateResponse,
+        pass: PassValues(PassRequest) -> PassResponse,
+        terminate: Terminate(TerminateRequest) -> TerminateResponse,
+        disconnect: Disconnect(DisconnectRequest) -> DisconnectResponse,
+        update: Update(UpdateRequest) -> UpdateResponse,
+        read: Read(ReadRequest) -> ReadResponse,
+    ]
+
+    async fn list_neurons(
+        &self,
+        request: Request<pb::ListNeuronsRequest>,
+    ) -> Answer<pb::ListNeuronsResponse> {
+        Ok(Response::new(self.0.list_neurons(request.into_inner()).await?))
+    }
+
+    async fn list_synapses(
+        &self,
+        request: Request<pb::ListSynapsesRequest>,
+    ) -> Answer<pb::ListSynapsesResponse> {
+        Ok(Response::new(self.0.list_synapses(request.into_inner()).await?))
+    }
+
+    async fn list_models(
+        &self,
+        _: Request<pb::ListModelsRequest>,
+    ) -> Answer<pb::ListModelsResponse> {
+        Ok(Response::new(plan::models()))
+    }
+}
+
+service! {
+    NetworkService [
+        create_network: CreateNetwork(CreateNetworkRequest) -> Network,
+        get_network: GetNetwork(GetNetworkRequest) -> Network,
+        delete_network: DeleteNetwork(DeleteNetworkRequest) -> DeleteNetworkResponse,
+        fork_network: ForkNetwork(ForkNetworkRequest) -> Network,
+        apply: Apply(ApplyRequest) -> ApplyResponse,
+        start: Start(StartRequest) -> StartResponse,
+        stop: Stop(StopRequest) -> StopResponse,
+        reset: Reset(ResetRequest) -> ResetResponse,
+    ]
+
+    type RunStream = BoxStream<pb::RunResponse>;
+    type WatchStream = BoxStream<pb::WatchResponse>;
+    type SessionStream = BoxStream<pb::CommandResult>;
+
+    async fn list_networks(
+        &self,
+        request: Request<pb::ListNetworksRequest>,
+    ) -> Answer<pb::ListNetworksResponse> {
+        Ok(Response::new(self.0.list_networks(request.into_inner()).await?))
+    }
+
+    async fn run(&self, request: Request<pb::RunRequest>) -> Answer<Self::RunStream> {
+        Ok(streamed(self.0.run(request.into_inner()).await?))
+    }
+
+    async fn watch(&self, request: Request<pb::WatchRequest>) -> Answer<Self::WatchStream> {
+        Ok(streamed(self.0.watch(request.into_inner()).await?))
+    }
+
+    async fn session(
+        &self,
+        request: Request<Streaming<pb::Command>>,
+    ) -> Answer<Self::SessionStream> {
+        Ok(Response::new(session(self.0.clone(), request.into_inner())))
+    }
+}
+
+#[tonic::async_trait]
+impl ClusterService for Api {
+    async fn list_nodes(&self, _: Request<pb::ListNodesRequest>) -> Answer<pb::ListNodesResponse> {
+        Ok(Response::new(self.0.list_nodes()))
+    }
+}
+
+fn streamed<T>(
+    items: impl Stream<Item = error::Result<T>> + Send + 'static,
+) -> Response<BoxStream<T>> {
+    Response::new(Box::pin(items.map(|item| item.map_err(Status::from))))
+}
+
+/// A command that cannot be read (too large, or no protobuf) ends the stream with its status,
+/// once the commands before it are answered. So does a shutdown; any other error is an answer.
+fn session(
+    coordinator: Coordinator,
+    commands: Streaming<pb::Command>,
+) -> BoxStream<pb::CommandResult> {
+    let (note_failure, failure) = mpsc::sync_channel(1);
+    let commands =
+        commands.map_while(move |read| read.map_err(|status| note_failure.try_send(status)).ok());
+    let result = |kind| pb::CommandResult { kind: Some(kind) };
+    let answers = coordinator.session(commands.fuse()).map(move |answer| match answer {
+        Err(error) if coordinator.is_shut_down() => Err(error.into()),
+        Err(error) => Ok(result(command_result::Kind::Error(error.into()))),
+        Ok(reply) => Ok(result(reply)),
+    });
+    let ending = std::iter::from_fn(move || failure.try_recv().ok().map(Err));
+    Box::pin(answers.chain(tokio_stream::iter(ending)))
+}
