@@ -15,5 +15,6 @@ pub mod order;
 pub mod plan;
 pub mod proto;
 pub mod server;
+pub mod store;
 mod token;
 mod transport;
