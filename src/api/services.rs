@@ -79,11 +79,15 @@ service! {
         start: Start(StartRequest) -> StartResponse,
         stop: Stop(StopRequest) -> StopResponse,
         reset: Reset(ResetRequest) -> ResetResponse,
+        checkpoint: Checkpoint(CheckpointRequest) -> CheckpointResponse,
+        restore: Restore(RestoreRequest) -> RestoreResponse,
+        delete_checkpoint: DeleteCheckpoint(DeleteCheckpointRequest) -> DeleteCheckpointResponse,
     ]
 
     type RunStream = BoxStream<pb::RunResponse>;
     type WatchStream = BoxStream<pb::WatchResponse>;
     type SessionStream = BoxStream<pb::CommandResult>;
+    type SaveNetworkStream = BoxStream<pb::SaveNetworkResponse>;
 
     async fn list_networks(
         &self,
@@ -106,12 +110,37 @@ service! {
     ) -> Answer<Self::SessionStream> {
         Ok(Response::new(session(self.0.clone(), request.into_inner())))
     }
+
+    async fn list_checkpoints(
+        &self,
+        _: Request<pb::ListCheckpointsRequest>,
+    ) -> Answer<pb::ListCheckpointsResponse> {
+        Err(Status::unimplemented("not built yet"))
+    }
+
+    async fn save_network(
+        &self,
+        _: Request<pb::SaveNetworkRequest>,
+    ) -> Answer<Self::SaveNetworkStream> {
+        Err(Status::unimplemented("not built yet"))
+    }
+
+    async fn load_network(
+        &self,
+        _: Request<Streaming<pb::LoadNetworkRequest>>,
+    ) -> Answer<pb::Network> {
+        Err(Status::unimplemented("not built yet"))
+    }
 }
 
 #[tonic::async_trait]
 impl ClusterService for Api {
     async fn list_nodes(&self, _: Request<pb::ListNodesRequest>) -> Answer<pb::ListNodesResponse> {
         Ok(Response::new(self.0.list_nodes()))
+    }
+
+    async fn drain_node(&self, _: Request<pb::DrainNodeRequest>) -> Answer<pb::DrainNodeResponse> {
+        Err(Status::unimplemented("not built yet"))
     }
 }
 

@@ -65,6 +65,7 @@ impl Host {
             threads: self.hello.threads,
             address: self.hello.address.clone(),
             simd: self.hello.simd.clone(),
+            draining: false,
         }
     }
 }
@@ -215,6 +216,10 @@ impl Member {
             }
             Message::Control(Report::Failed { network, reason }) => {
                 (network, Event::Failed { node: self.name.clone(), reason })
+            }
+            Message::Control(Report::Leaving) => {
+                self.members.host(self.id).inspect(|host| host.send(Instruction::Drained));
+                return;
             }
         };
         self.members.notify(network, event);

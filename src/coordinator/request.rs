@@ -50,5 +50,8 @@ fn header(request: &Request) -> (&str, &str) {
         Request::GetNetwork(r) => (&r.network, ""),
         Request::DeleteNetwork(r) => (&r.network, &r.request_id),
         Request::ForkNetwork(r) => (&r.network, &r.request_id),
+        Request::Checkpoint(r) => (&r.network, &r.request_id),
+        Request::Restore(r) => (&r.network, &r.request_id),
+        Request::DeleteCheckpoint(r) => (&r.network, &r.request_id),
     }
 }

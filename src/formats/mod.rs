@@ -113,5 +113,8 @@ fn network_of(command: &mut pb::command::Kind) -> &mut String {
         Kind::GetNetwork(request) => &mut request.network,
         Kind::DeleteNetwork(request) => &mut request.network,
         Kind::ForkNetwork(request) => &mut request.network,
+        Kind::Checkpoint(request) => &mut request.network,
+        Kind::Restore(request) => &mut request.network,
+        Kind::DeleteCheckpoint(request) => &mut request.network,
     }
 }

@@ -36,6 +36,8 @@ pub enum Instruction {
     Close { network: NetworkId },
     /// Asks for a [`Report::Memory`] on a network's behalf.
     Memory { network: NetworkId },
+    /// Answers [`Report::Leaving`]: the node hosts nothing, or nothing can take its neurons.
+    Drained,
 }
 
 /// From a node to the coordinator.
@@ -55,6 +57,8 @@ pub enum Report {
         network: NetworkId,
         reason: String,
     },
+    /// The node is about to stop, and asks to be drained first.
+    Leaving,
 }
 
 /// The memory that a node can still take.

@@ -55,6 +55,7 @@ impl Host {
             Instruction::Memory { network } => {
                 self.report(Report::Memory { network, memory: memory::measure() });
             }
+            Instruction::Drained => tracing::info!("drained"),
         }
     }
 

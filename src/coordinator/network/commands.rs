@@ -89,6 +89,9 @@ impl Network {
             Request::Stop(_) => Answer::Stop(self.stop()),
             Request::GetNetwork(_) => Answer::GetNetwork(self.describe()),
             Request::Apply(apply) => Answer::Apply(self.apply_all(&apply.commands).await?),
+            Request::Checkpoint(_) | Request::Restore(_) | Request::DeleteCheckpoint(_) => {
+                return Err(crate::error::Error::invalid("", "checkpoints are not built yet"));
+            }
             Request::Run(_)
             | Request::CreateNetwork(_)
             | Request::DeleteNetwork(_)

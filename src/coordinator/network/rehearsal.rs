@@ -52,7 +52,10 @@ impl Rehearsal<'_> {
             | Request::CreateNetwork(_)
             | Request::GetNetwork(_)
             | Request::DeleteNetwork(_)
-            | Request::ForkNetwork(_) => {
+            | Request::ForkNetwork(_)
+            | Request::Checkpoint(_)
+            | Request::Restore(_)
+            | Request::DeleteCheckpoint(_) => {
                 let message = "Apply takes only spawn, connect, stimulate, pass, terminate, \
                                disconnect, update, read and reset; make this call by itself";
                 return Err(Error::invalid("", message));

@@ -151,7 +151,7 @@ impl Host {
     fn obey(&mut self, instruction: Instruction) {
         let report = |report| self.member.deliver(Message::Control(report));
         match instruction {
-            Instruction::Welcome { .. } => {}
+            Instruction::Welcome { .. } | Instruction::Drained => {}
             Instruction::Open { network, shard, dt_ms, seed } => {
                 self.shards.insert((network, shard), (Shard::new(shard, dt_ms, seed), false));
             }
