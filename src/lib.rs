@@ -7,6 +7,7 @@ pub mod coordinator;
 pub mod engine;
 pub mod error;
 pub mod formats;
+pub mod image;
 pub mod link;
 pub mod model;
 pub mod node;

@@ -7,6 +7,7 @@
 //! thread with paused time the same messages give the same run.
 
 mod handle;
+pub mod image;
 pub mod limits;
 mod members;
 mod network;

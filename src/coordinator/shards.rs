@@ -171,7 +171,8 @@ impl Shards {
     }
 
     fn send(&mut self, shards: &[ShardId], order: Order, answer: bool) {
-        let reads = matches!(order, Order::Read { .. } | Order::List(_));
+        let reads =
+            matches!(order, Order::Read { .. } | Order::List(_) | Order::Dump(_) | Order::Save);
         for &id in shards {
             let shard = &mut self.shards[id as usize];
             shard.quiet &= reads;

@@ -147,6 +147,17 @@ pub enum Order {
     Dump(List),
 }
 
+impl Order {
+    /// The synapses (made, removed) for each that the reply counts.
+    pub fn effect_on_synapses(&self) -> (u64, u64) {
+        match self {
+            Self::Connect(_) => (1, 0),
+            Self::Disconnect(_) | Self::Terminate(_) => (0, 1),
+            _ => (0, 0),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Reply {
     Done,

@@ -49,7 +49,17 @@ impl Selection {
         self.ranges.iter().cloned().collect()
     }
 
-    /// Prepares to look up many positions.
+    /// Prepares to look up the neurons at many positions.
+    pub fn neuron_at(&self) -> impl Fn(u32) -> Option<u32> + use<> {
+        let ranges: Vec<_> = self.placed_ranges().collect();
+        move |position| {
+            let (first, range) =
+                ranges[..ranges.partition_point(|(at, _)| *at <= position)].last()?;
+            range.clone().nth((position - first) as usize)
+        }
+    }
+
+    /// Prepares to look up the positions of many neurons.
     pub fn positions(&self) -> impl Fn(u32) -> Option<u32> + use<> {
         let mut sorted: Vec<_> = self.placed_ranges().collect();
         sorted.sort_unstable_by_key(|(_, range)| range.start);

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::hubs::{Bundle, Detail};
+use super::detail::Detail;
+use super::hubs::Bundle;
 use super::rules::{Wiring, set_of};
 use super::selector::Selected;
 use super::values::{keep, weight, weight_from};
@@ -32,7 +33,7 @@ impl Plan {
             if wiring.synapses == 0.0 {
                 return Ok(edit);
             }
-            let mut connect = Connect {
+            let connect = Connect {
                 ordinal,
                 dead_sources: plan.dead(&wiring.sources),
                 sources: wiring.sources,
@@ -57,22 +58,32 @@ impl Plan {
             }
             plan.charge_synapses(&mut edit, &connect, &target.group, wiring.synapses);
 
-            let shards = plan.shards_of(&connect.targets);
-            let exporters = plan.shards_of(&connect.sources);
-            if shards.len() > 1 || exporters != shards {
-                plan.make_partners([&shards[..], &exporters[..]].concat());
-                let with_host = |&shard: &u32| (plan.shards()[shard as usize].host, shard);
-                let order = Order::Export(Export {
-                    sources: (*plan.living(&connect.sources).to_set()).clone(),
-                    listeners: shards.iter().map(with_host).collect(),
-                    least_delay: connect.least_delay,
-                });
-                connect.exporters.clone_from(&exporters);
-                edit.steps.push(Step { shards: exporters, order });
-            }
-            edit.steps.push(Step { shards, order: Order::Connect(connect) });
+            edit.steps.extend(plan.route(connect));
             Ok(edit)
         })
+    }
+
+    /// The Connect's step, after an Export if signals must cross shards; none if no target lives.
+    pub(super) fn route(&mut self, mut connect: Connect) -> Vec<Step> {
+        let (mut steps, shards) = (Vec::new(), self.shards_of(&connect.targets));
+        if shards.is_empty() {
+            return steps;
+        }
+        let exporters = self.shards_of(&connect.sources);
+        connect.exporters.clear();
+        if shards.len() > 1 || exporters != shards {
+            self.make_partners([&shards[..], &exporters[..]].concat());
+            let with_host = |&shard: &u32| (self.shards()[shard as usize].host, shard);
+            let order = Order::Export(Export {
+                sources: (*self.living(&connect.sources).to_set()).clone(),
+                listeners: shards.iter().map(with_host).collect(),
+                least_delay: connect.least_delay,
+            });
+            connect.exporters.clone_from(&exporters);
+            steps.push(Step { shards: exporters, order });
+        }
+        steps.push(Step { shards, order: Order::Connect(connect) });
+        steps
     }
 
     fn weights_and_delays(
@@ -113,19 +124,22 @@ impl Plan {
         if connect.least_delay > 0 {
             return None;
         }
-        let detail: Option<Detail> = match (&connect.rule, &connect.delays) {
+        let regular = |convolution| {
+            let (sources, targets) = (connect.sources.clone(), connect.targets.clone());
+            Arc::new(Detail::Regular {
+                sources,
+                targets,
+                convolution,
+                allow_self: connect.allow_self,
+            })
+        };
+        let detail = match (&connect.rule, &connect.delays) {
             (_, Delays::Listed(_)) | (Rule::Pairs(_), _) => return self.listed_bundle(connect),
             _ if source.len == 1 && target.len == 1 && matches!(connect.rule, Rule::OneToOne) => {
                 None
             }
-            (Rule::OneToOne, _) => {
-                Some(by_position(connect, target, |position, visit| visit(position)))
-            }
-            (&Rule::Convolution(geometry), _) => {
-                Some(by_position(connect, target, move |position, visit| {
-                    geometry.fan_out(position, |position, _| visit(position));
-                }))
-            }
+            (Rule::OneToOne, _) => Some(regular(None)),
+            (&Rule::Convolution(geometry), _) => Some(regular(Some(geometry))),
             _ => None,
         };
         let (sources, targets) = (self.living(&connect.sources), self.living(&connect.targets));
@@ -160,28 +174,10 @@ impl Plan {
         let sources = set_of(pairs.iter().map(|pair| pair.0));
         let targets = set_of(pairs.iter().map(|pair| pair.1));
         let is_complete = pairs.len() as u64 == u64::from(sources.len()) * u64::from(targets.len());
-        let detail: Detail = Arc::new(move |source, visit| {
-            let from = &pairs[pairs.partition_point(|pair| pair.0 < source)..];
-            from.iter().take_while(|pair| pair.0 == source).for_each(|pair| visit(pair.1));
-        });
-        Some(Bundle { sources, targets, detail: (!is_complete).then_some(detail) })
+        Some(Bundle {
+            sources,
+            targets,
+            detail: (!is_complete).then(|| Arc::new(Detail::Pairs(pairs))),
+        })
     }
-}
-
-/// The detail of a regular rule, from one that maps a source's position to its targets' positions.
-fn by_position(
-    connect: &Connect,
-    target: &Selected,
-    fan_out: impl Fn(u32, &mut dyn FnMut(u32)) + Send + Sync + 'static,
-) -> Detail {
-    let (position_of, target_at) = (connect.sources.positions(), target.neuron_at());
-    let allow_self = connect.allow_self;
-    Arc::new(move |source, visit| {
-        let Some(position) = position_of(source) else { return };
-        fan_out(position, &mut |position| {
-            if let Some(target) = target_at(position).filter(|&t| allow_self || t != source) {
-                visit(target);
-            }
-        });
-    })
 }

@@ -6,6 +6,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Plan;
 use super::check::{quote, show};
 use super::groups::Group;
@@ -19,7 +21,7 @@ use crate::order::{Distribution, Selection, Setting, Values};
 const CHUNK: u32 = 4096;
 
 /// One variable's values over a range of neurons.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) enum Column {
     Same(f64),
     Drawn { distribution: Distribution, seed: u64, ordinal: u32 },

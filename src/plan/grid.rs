@@ -1,5 +1,7 @@
 //! Milliseconds to ticks and back.
 
+use serde::{Deserialize, Serialize};
+
 use super::check::{at_most, refuse, show};
 use super::limits::{MAX_CALL_TICKS, MAX_DT_MS, MIN_DT_MS};
 use crate::error::{Error, Result};
@@ -9,7 +11,7 @@ const DIVISION_ERROR: f64 = 4.0 * f64::EPSILON;
 /// How far from a whole number of ticks a duration may lie, as after a client's own arithmetic.
 const GRID_TOLERANCE_TICKS: f64 = 1e-6;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Grid {
     pub dt_ms: f64,
     /// A tick as a whole number over a power of ten, where it is one, so that times round once.

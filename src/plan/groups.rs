@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::Plan;
@@ -15,7 +16,7 @@ use crate::order::{Combine, ModelId, NeuronSet, Selection};
 use crate::proto::v1 as pb;
 
 /// The neurons of one Spawn. The record is small, since a network may have millions.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Group {
     pub first: u32,
     pub count: u32,
@@ -23,6 +24,8 @@ pub(super) struct Group {
     /// The external inputs of each neuron.
     pub inputs: u32,
     pub model: ModelId,
+    /// The model whose function gives the output.
+    pub activation: ModelId,
     pub combine: Combine,
     pub name: Option<Arc<str>>,
     pub labels: Option<Arc<Labels>>,
@@ -71,7 +74,7 @@ impl Group {
 }
 
 /// A group's distinct labels.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Labels {
     texts: Vec<String>,
     /// Indices in order of their text.
@@ -110,7 +113,7 @@ impl Labels {
 
 /// Group UUIDs: the network's random one with the group's key mixed into its leading 32 bits.
 /// They need neither storage nor an index, and a replay with the same base gives the same ones.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Ids(u128);
 
 impl Ids {

@@ -9,7 +9,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Plan;
+use super::detail::Detail;
 use super::limits::MAX_CYCLE_RECORDS;
 use super::rules::set_of;
 use super::undo::clip;
@@ -19,14 +22,11 @@ use crate::order::NeuronSet;
 /// Hubs are numbered in order of creation.
 pub(super) type Hub = u64;
 
-/// Visits the neurons to which a rule joined one source.
-pub(super) type Detail = Arc<dyn Fn(u32, &mut dyn FnMut(u32)) + Send + Sync>;
-
 /// The makings of a hub.
 pub(super) struct Bundle {
     pub sources: NeuronSet,
     pub targets: NeuronSet,
-    pub detail: Option<Detail>,
+    pub detail: Option<Arc<Detail>>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,12 +36,13 @@ enum End {
 }
 
 /// The neurons at one end of every hub, as *spans*: ranges that no other span of that hub overlaps.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Members {
     /// (hub, end) to start.
     by_hub: BTreeMap<(Hub, u32), u32>,
     /// (log2 of the length, start, end, hub). Within a class of length, the spans that overlap a
     /// window start at most a known distance before it.
+    #[serde(skip)]
     by_span: BTreeSet<(u32, u32, u32, Hub)>,
 }
 
@@ -115,21 +116,22 @@ fn span_key(span: &Range<u32>, hub: Hub) -> (u32, u32, u32, Hub) {
     ((span.end - span.start).ilog2(), span.start, span.end, hub)
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Hubs {
     pub sources: Members,
     pub targets: Members,
-    details: BTreeMap<Hub, Detail>,
+    details: BTreeMap<Hub, Arc<Detail>>,
     /// The number of the next hub.
     pub next: Hub,
     /// What the edit under way has changed.
+    #[serde(skip)]
     journal: Journal,
 }
 
 #[derive(Clone, Default)]
 struct Journal {
     toggled: Vec<(End, Hub, Range<u32>)>,
-    dropped_details: Vec<(Hub, Detail)>,
+    dropped_details: Vec<(Hub, Arc<Detail>)>,
 }
 
 impl Plan {
@@ -152,6 +154,23 @@ impl Plan {
 }
 
 impl Hubs {
+    pub fn reindex(&mut self) {
+        for members in [&mut self.sources, &mut self.targets] {
+            let spans = members.by_hub.iter();
+            members.by_span =
+                spans.map(|(&(hub, end), &start)| span_key(&(start..end), hub)).collect();
+        }
+    }
+
+    /// Gives each hub just its own part of a list that several share, so that storing repeats none.
+    pub fn narrow_details(&mut self) {
+        for (&hub, detail) in &mut self.details {
+            if let Some(narrowed) = detail.narrowed(&self.sources.of(hub).collect()) {
+                *detail = Arc::new(narrowed);
+            }
+        }
+    }
+
     pub fn add(&mut self, bundle: Bundle) {
         if bundle.sources.is_empty() || bundle.targets.is_empty() {
             return;
@@ -167,8 +186,9 @@ impl Hubs {
     /// Replaces a hub that has a detail by exact ones. Tells whether it had one.
     pub fn refine(&mut self, hub: Hub) -> Result<bool> {
         let Some(detail) = self.details.get(&hub).cloned() else { return Ok(false) };
+        let joined = detail.targets_of();
         for source in self.sources.of(hub).collect::<Vec<_>>().into_iter().flatten() {
-            let targets = self.targets_of(hub, &detail, source);
+            let targets = self.targets_among(hub, joined(source));
             self.add(Bundle { sources: set_of([source]), targets, detail: None });
             self.check_work()?;
         }
@@ -193,7 +213,7 @@ impl Hubs {
             // The sources that lose synapses move to a hub of their own.
             let (all, detail) = match self.details.get(&hub) {
                 Some(detail) if losers.len() == 1 => {
-                    (self.targets_of(hub, detail, losers.ranges()[0].start), None)
+                    (self.targets_among(hub, detail.targets_of()(losers.ranges()[0].start)), None)
                 }
                 detail => (self.targets.of(hub).collect(), detail.cloned()),
             };
@@ -213,9 +233,7 @@ impl Hubs {
         }
     }
 
-    fn targets_of(&self, hub: Hub, detail: &Detail, source: u32) -> NeuronSet {
-        let mut joined = Vec::new();
-        detail(source, &mut |target| joined.push(target));
+    fn targets_among(&self, hub: Hub, joined: Vec<u32>) -> NeuronSet {
         self.targets.among(hub, &set_of(joined)).collect()
     }
 

@@ -7,6 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::groups::Group;
 use super::selector::Selected;
 use super::{Feed, Plan, Reading, Step};
@@ -26,23 +28,33 @@ pub struct Doubt {
 }
 
 /// What Update must know of a convolution.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Kernel {
     pub sources: Selection,
     pub targets: Selection,
     pub len: u64,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Links {
     /// For pairs that may be joined: how many neurons of the two were terminated when they were last
     /// known to be. A Terminate thus casts doubt on all of a group's links without visiting them.
     outgoing: BTreeMap<Pair, Option<u32>>,
     /// The same pairs, as (target, source).
+    #[serde(skip)]
     incoming: BTreeMap<Pair, ()>,
     /// By pair and the ordinal of the Connect.
     kernels: BTreeMap<(Pair, u32), Arc<Kernel>>,
     /// For sets of groups, those that they reach and that have no synapse out.
+    #[serde(skip)]
     sinks: BTreeMap<Vec<u32>, Vec<u32>>,
+}
+
+impl Links {
+    pub fn reindex(&mut self) {
+        self.incoming =
+            self.outgoing.keys().map(|&(source, target)| ((target, source), ())).collect();
+    }
 }
 
 fn pairs_of(group: u32) -> RangeInclusive<Pair> {

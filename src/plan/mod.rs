@@ -9,6 +9,7 @@ mod connect;
 mod constraints;
 mod convolution;
 mod delays;
+mod detail;
 mod feed;
 mod grid;
 mod groups;
@@ -21,6 +22,7 @@ mod placement;
 mod readings;
 mod remove;
 mod reset;
+mod revival;
 mod rules;
 mod selector;
 mod settings;
@@ -36,6 +38,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use rangemap::RangeMap;
+use serde::{Deserialize, Serialize};
 
 pub use catalog::models;
 pub use check::check_name;
@@ -69,7 +72,7 @@ pub struct Edit {
 }
 
 /// The plan's small, changing facts. Each edit saves them all for its undoing.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Tally {
     seed: u64,
     /// The ordinal of the last Spawn, Connect or Update.
@@ -80,6 +83,7 @@ struct Tally {
     stateful: u32,
     ever_delayed: bool,
     /// Where `auto` placement puts small groups.
+    #[serde(skip)]
     home: Option<HostId>,
     /// Whether a stage has come near either end of its range.
     stages_drifted: bool,
@@ -87,24 +91,30 @@ struct Tally {
 
 /// One network. Every change can be undone until [`Plan::commit`], and a call that returns an
 /// error has changed nothing. A group is keyed by its first neuron's ordinal throughout.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
     grid: grid::Grid,
-    placement: pb::Placement,
+    /// Whether groups are divided over all hosts, whatever their size.
+    is_spread: bool,
     ids: groups::Ids,
     tally: Tally,
     groups: BTreeMap<u32, groups::Group>,
+    #[serde(skip)]
     names: HashMap<Arc<str>, u32>,
+    /// The node that each pinned group belongs on.
+    pins: BTreeMap<u32, Arc<str>>,
     terminated: RangeMap<u32, ()>,
     silenced: RangeMap<u32, ()>,
     initial_states: BTreeMap<u32, Arc<reset::InitialState>>,
     /// By position in a model's table; neurons that are left out have the default.
     constrained: BTreeMap<u8, RangeMap<u32, constraints::Column>>,
+    #[serde(skip)]
     layout: placement::Layout,
     links: links::Links,
     hubs: hubs::Hubs,
     /// Neurons that are left out never had a zero-delay synapse, and are at stage 0.
     stages: RangeMap<u32, u32>,
+    #[serde(skip)]
     undo: undo::Log,
 }
 
@@ -123,11 +133,12 @@ impl Plan {
         };
         Ok(Self {
             grid: grid::Grid::new(request.dt_ms.unwrap_or(0.1))?,
-            placement,
+            is_spread: placement == pb::Placement::Spread,
             ids: groups::Ids::random(),
             tally: Tally { seed: request.seed.unwrap_or(1), ..Tally::default() },
             groups: BTreeMap::new(),
             names: HashMap::new(),
+            pins: BTreeMap::new(),
             terminated: RangeMap::new(),
             silenced: RangeMap::new(),
             initial_states: BTreeMap::new(),
@@ -149,7 +160,7 @@ impl Plan {
     }
 
     pub fn placement(&self) -> pb::Placement {
-        self.placement
+        if self.is_spread { pb::Placement::Spread } else { pb::Placement::Auto }
     }
 
     /// The end of a tick, as a person would write it: 0.3, not 0.30000000000000004.

@@ -11,7 +11,6 @@ use super::groups::Group;
 use super::undo::overlaps;
 use crate::error::{Error, Kind, Result};
 use crate::order::{HostId, Selection, ShardId};
-use crate::proto::v1 as pb;
 
 /// The size up to which `auto` keeps a network on one host.
 const AUTO_NEURONS: u32 = 250_000;
@@ -47,6 +46,7 @@ pub(super) struct Layout {
     shards: Vec<ShardInfo>,
     /// Covers whole groups, terminated neurons included.
     shard_of: RangeMap<u32, ShardId>,
+    pub ignores_absent_pins: bool,
 }
 
 impl Plan {
@@ -146,6 +146,7 @@ impl Plan {
 
     pub(super) fn forget_placement(&mut self, group: &Group) {
         self.paint(|plan| &mut plan.layout.shard_of, group.neurons(), None);
+        self.put(|plan| &mut plan.pins, group.first, None);
     }
 
     fn count_neurons(&mut self, shard: ShardId, change: impl FnOnce(u32) -> u32) {
@@ -178,7 +179,9 @@ impl Plan {
                            `neurond node --coordinator URL`, then try again";
             return Err(Error::new(Kind::Unavailable, "", message));
         };
-        if !pin.is_empty() {
+        let is_ignored =
+            self.layout.ignores_absent_pins && hosts.iter().all(|host| host.name != pin);
+        if !pin.is_empty() && !is_ignored {
             let host = hosts.iter().find(|host| host.name == pin).ok_or_else(|| {
                 let cure = suggest(pin, hosts.iter().map(|host| &*host.name), "see ListNodes");
                 let message = format!("no node named {} is connected; {cure}", quote(pin));
@@ -186,13 +189,17 @@ impl Plan {
             })?;
             return Ok(smallvec![(host, group.count)]);
         }
-        if self.placement == pb::Placement::Auto && self.tally.living + group.count <= AUTO_NEURONS
-        {
+        if !self.spreads(group.count) {
             let home = hosts.iter().find(|host| Some(host.id) == self.tally.home).unwrap_or(idlest);
             self.tally.home = Some(home.id);
             return Ok(smallvec![(home, group.count)]);
         }
         Ok(self.spread(group, hosts))
+    }
+
+    /// Whether a new group of `count` neurons is divided over all hosts.
+    pub(super) fn spreads(&self, count: u32) -> bool {
+        self.is_spread || self.tally.living + count > AUTO_NEURONS
     }
 
     /// Shares a group out evenly; what is left over goes to the hosts with the fewest neurons.

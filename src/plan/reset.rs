@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::groups::Group;
 use super::{Edit, Plan, Step};
 use crate::error::Result;
@@ -9,6 +11,7 @@ use crate::order::{Order, Selection, Setting};
 use crate::proto::v1 as pb;
 
 /// The state variables that a group's Spawn set.
+#[derive(Serialize, Deserialize)]
 pub(super) struct InitialState {
     /// The Spawn's, so that the same seed repeats its draws.
     ordinal: u32,

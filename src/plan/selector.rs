@@ -26,15 +26,6 @@ impl Selected {
     pub fn whole(group: &Group) -> Self {
         Self { group: group.clone(), neurons: group.neurons().into(), len: group.count }
     }
-
-    /// Prepares to look up the neurons at many positions.
-    pub fn neuron_at(&self) -> impl Fn(u32) -> Option<u32> + use<> {
-        let (ranges, len): (Vec<_>, _) = (self.neurons.placed_ranges().collect(), self.len);
-        move |position| {
-            let (first, range) = &ranges[ranges.partition_point(|(at, _)| *at <= position) - 1];
-            (position < len).then(|| range.start + (position - first))
-        }
-    }
 }
 
 impl Plan {
@@ -116,7 +107,7 @@ impl Plan {
 }
 
 fn neurons_at(field: &str, positions: &[u32], selected: &Selected) -> Result<Vec<u32>> {
-    let neuron_at = selected.neuron_at();
+    let neuron_at = selected.neurons.neuron_at();
     let find = |(at, &position): (usize, &u32)| {
         let beyond = || past_the_end(position, selected.len.into());
         neuron_at(position).ok_or_else(|| beyond().within(&format!("{field}[{at}]")))

@@ -70,7 +70,11 @@ impl Plan {
         let placed: Vec<_> = (selections.iter())
             .map(|selected| {
                 total += u64::from(selected.len);
-                (total - u64::from(selected.len), selected.group.model(), selected.neuron_at())
+                (
+                    total - u64::from(selected.len),
+                    selected.group.model(),
+                    selected.neurons.neuron_at(),
+                )
             })
             .collect();
         let mut trains = BTreeMap::new();

@@ -40,6 +40,7 @@ impl Plan {
         let mut group = self.new_group(request)?;
         let model = group.model();
         let activation = activation(&group, &request.activation)?;
+        group.activation = activation;
         let external = external(&group, request)?;
         group.inputs = external.as_ref().map_or(1, |external| external.inputs);
         let shape = ListShape::whole(group.count.into(), "neuron");
@@ -57,6 +58,9 @@ impl Plan {
             plan.tally.living += group.count;
             plan.tally.stateful += if group.is_stateful() { group.count } else { 0 };
             plan.add_group(group.clone());
+            if !request.node.is_empty() {
+                plan.put(|plan| &mut plan.pins, group.first, Some(request.node.as_str().into()));
+            }
             if !settings.is_empty() {
                 plan.constrain(model, &group.neurons().into(), &settings)?;
                 plan.remember_initial_state(&group, &settings);
@@ -104,6 +108,7 @@ impl Plan {
             terminated: 0,
             inputs: 1,
             model,
+            activation: model,
             combine: combine(model::get(model), &request.combine)?,
             name: self.free_name(&request.name)?,
             labels: match &request.labels[..] {

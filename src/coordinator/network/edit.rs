@@ -67,24 +67,25 @@ impl Network {
                 self.shards.tell(&shards, order, work).await?;
                 continue;
             }
-            let (makes, removes) = match &mut order {
+            let draft = self.wiring.draft(&self.plan, &order, self.now);
+            let ((makes, removes), before) = (order.effect_on_synapses(), synapses);
+            match &mut order {
                 Order::Export(export) => {
                     let sources = export.sources.clone();
                     exported = outputs(&sources, self.shards.call(&shards, order).await?);
                     continue;
                 }
-                Order::Connect(connect) => {
-                    connect.outputs = std::mem::take(&mut exported);
-                    (1, 0)
-                }
-                Order::Disconnect(_) | Order::Terminate(_) => (0, 1),
-                _ => (0, 0),
-            };
+                Order::Connect(connect) => connect.outputs = std::mem::take(&mut exported),
+                _ => {}
+            }
             for (shard, reply) in self.shards.call(&shards, order).await? {
                 if let Reply::Count(count) = reply {
                     self.shards.count_synapses(shard, makes * count, removes * count);
                     synapses += count;
                 }
+            }
+            if let Some(draft) = draft {
+                self.wiring.record(draft, synapses - before);
             }
         }
         Ok(synapses)

@@ -25,23 +25,35 @@ impl Network {
             self.unchecked_bytes = unchecked;
             return Ok(());
         }
-        let mut hosts: Vec<_> = growth.iter().map(|&(host, _)| host).collect();
-        hosts.sort_unstable();
-        hosts.dedup();
-        let reports = self.shards.memory(&hosts).await?;
-        let needs = hosts.iter().map(|&id| {
-            let node = self.shards.members().host(id)?.hello.name.clone();
-            let (_, memory) = reports.iter().find(|(host, _)| *host == id)?;
-            let bytes = total(growth.iter().filter(|(host, _)| *host == id).map(|it| it.1));
-            Some(Need { node, bytes, memory })
-        });
-        let needs: Vec<_> = needs.collect::<Option<_>>().ok_or_else(|| {
-            Error::new(Kind::Unavailable, "", "a node left during the call; try again")
-        })?;
-        check(&needs)?;
+        ask_and_check(&mut self.shards, growth).await?;
         self.unchecked_bytes = 0;
         Ok(())
     }
+}
+
+/// Checks growth that comes all at once, unless it is small.
+pub async fn check_large(shards: &mut Shards, growth: &[(HostId, u64)]) -> Result<()> {
+    if total(growth.iter().map(|&(_, bytes)| bytes)) <= UNCHECKED_BYTES {
+        return Ok(());
+    }
+    ask_and_check(shards, growth).await
+}
+
+async fn ask_and_check(shards: &mut Shards, growth: &[(HostId, u64)]) -> Result<()> {
+    let mut hosts: Vec<_> = growth.iter().map(|&(host, _)| host).collect();
+    hosts.sort_unstable();
+    hosts.dedup();
+    let reports = shards.memory(&hosts).await?;
+    let needs = hosts.iter().map(|&id| {
+        let node = shards.members().host(id)?.hello.name.clone();
+        let (_, memory) = reports.iter().find(|(host, _)| *host == id)?;
+        let bytes = total(growth.iter().filter(|(host, _)| *host == id).map(|it| it.1));
+        Some(Need { node, bytes, memory })
+    });
+    let needs: Vec<_> = needs.collect::<Option<_>>().ok_or_else(|| {
+        Error::new(Kind::Unavailable, "", "a node left during the call; try again")
+    })?;
+    check(&needs)
 }
 
 struct Need<'a> {

@@ -8,7 +8,7 @@ mod commands;
 mod edit;
 mod feed;
 mod horizon;
-mod memory;
+pub(super) mod memory;
 mod observers;
 mod pace;
 mod records;
@@ -32,6 +32,7 @@ use super::retries::Retries;
 use super::shards::Shards;
 use super::sync::lock;
 use crate::error::{Error, Kind, Result};
+use crate::image::Wiring;
 use crate::plan::Plan;
 use crate::proto::v1 as pb;
 use clock::{Due, Started};
@@ -47,6 +48,7 @@ type Nested<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
 struct Network {
     name: String,
     plan: Plan,
+    wiring: Wiring,
     shards: Shards,
     hosts: HostView,
     /// The finished ticks, and the time that they make.
@@ -81,6 +83,7 @@ impl Network {
             name: name.into(),
             now_ms: plan.time_ms(now),
             plan,
+            wiring: Wiring::default(),
             shards,
             hosts: HostView::default(),
             now,
@@ -237,6 +240,7 @@ impl Network {
         self.check_memory(&memory::of_a_copy(&self.shards)).await?;
         let shards = self.shards.fork().await?;
         let (mut copy, handle) = Self::new(&request.name, self.plan.clone(), shards, self.now);
+        copy.wiring = self.wiring.clone();
         if let Some(seed) = request.seed {
             let edit = copy.plan.reseed(seed);
             copy.carry_out(edit).await?;
