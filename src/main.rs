@@ -1,1 +1,5 @@
-fn main() {}
+//! The `neurond` program.
+
+fn main() -> std::process::ExitCode {
+    neurond::cli::main()
+}

@@ -1,0 +1,267 @@
+//! The command line. These doc comments are the text of `--help`.
+
+use std::{
+    io,
+    net::{SocketAddr, ToSocketAddrs},
+    path::PathBuf,
+};
+
+use clap::{Args, Parser, Subcommand, ValueEnum, builder::BoolishValueParser, value_parser};
+use tracing::level_filters::LevelFilter;
+
+use crate::{
+    formats::table::{Column, Separator},
+    proto::v1 as pb,
+};
+
+const DEFAULT_LISTEN: &str = "127.0.0.1:50051";
+const DEFAULT_SERVER: &str = "http://127.0.0.1:50051";
+const MAX_THREADS: i64 = crate::server::MAX_THREADS as i64;
+const MAX_LOCAL_NODES: i64 = 256;
+
+/// Live-editable neural networks across machines, over gRPC
+#[derive(Parser)]
+#[command(name = "neurond", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten, next_help_heading = "Every command")]
+    pub common: Common,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Start a coordinator and one node in this process
+    Serve {
+        #[command(flatten)]
+        listen: Listen,
+        #[command(flatten)]
+        node: Node,
+    },
+    /// Start a coordinator, for nodes to join
+    Coordinator(Listen),
+    /// Start a node, which joins a coordinator and hosts neurons
+    Node {
+        /// The coordinator to join. It may start later
+        #[arg(long, env = "NEUROND_COORDINATOR", value_name = "URL")]
+        coordinator: String,
+        /// Where to serve the API. Any address but loopback needs a token
+        #[arg(long, env = "NEUROND_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = address)]
+        listen: SocketAddr,
+        #[command(flatten)]
+        node: Node,
+        /// Exit when standard input closes, so as never to outlive a parent that holds it
+        #[arg(long, env = "NEUROND_EXIT_WITH_STDIN", value_parser = BoolishValueParser::new())]
+        exit_with_stdin: bool,
+    },
+    /// Build and run a network file
+    Run(Box<Run>),
+    /// Load an edge list into a server as one labelled group
+    Import(Box<Import>),
+    /// List a server's nodes and networks
+    Ps(Server),
+    /// Exit with 0 if a server is serving, and with 1 if not
+    Health(Server),
+}
+
+#[derive(Args)]
+pub struct Common {
+    /// The cluster's secret. Prefer the variable: other users can see a process's flags
+    #[arg(long, global = true, env = "NEUROND_TOKEN", hide_env_values = true)]
+    pub token: Option<String>,
+    /// The form of the log, which goes to standard error
+    #[arg(
+        long,
+        global = true,
+        env = "NEUROND_LOG_FORMAT",
+        value_name = "FORMAT",
+        default_value = "text",
+        ignore_case = true
+    )]
+    pub log_format: LogFormat,
+    /// One of off, error, warn, info, debug and trace [default: info for servers, else error]
+    #[arg(long, global = true, env = "NEUROND_LOG_LEVEL", value_name = "LEVEL")]
+    pub log_level: Option<LevelFilter>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Args)]
+pub struct Listen {
+    /// Where to serve the API. Any address but loopback needs a token
+    #[arg(long, env = "NEUROND_LISTEN", value_name = "ADDR", default_value = DEFAULT_LISTEN, value_parser = address)]
+    pub listen: SocketAddr,
+}
+
+#[derive(Args)]
+pub struct Node {
+    /// The node's name [default: the first free of node-1, node-2, ...]
+    #[arg(long, env = "NEUROND_NAME")]
+    pub name: Option<String>,
+    /// Simulation threads [default: the available cores]
+    #[arg(long, env = "NEUROND_THREADS", value_name = "N", value_parser = value_parser!(u16).range(1..=MAX_THREADS))]
+    pub threads: Option<u16>,
+}
+
+#[derive(Args)]
+pub struct Server {
+    /// The coordinator, or any node
+    #[arg(long, env = "NEUROND_SERVER", value_name = "URL", default_value = DEFAULT_SERVER)]
+    pub server: String,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// A network file, in YAML or JSON
+    pub file: PathBuf,
+    /// Run on this server and leave the network there [default: a temporary cluster]
+    #[arg(long, env = "NEUROND_SERVER", value_name = "URL", conflicts_with = "nodes")]
+    pub server: Option<String>,
+    /// Start this many node processes, and spread the network over them
+    #[arg(long, env = "NEUROND_NODES", value_name = "N", value_parser = value_parser!(u16).range(1..=MAX_LOCAL_NODES))]
+    pub nodes: Option<u16>,
+    /// Simulation threads of each node started [default: the available cores, shared among them]
+    #[arg(long, env = "NEUROND_THREADS", value_name = "N", value_parser = value_parser!(u16).range(1..=MAX_THREADS))]
+    pub threads: Option<u16>,
+    /// Write the spikes of `run` steps to this file, as time_ms,group,index
+    #[arg(long, env = "NEUROND_SPIKES", value_name = "OUT.csv")]
+    pub spikes: Option<PathBuf>,
+    /// Print JSON lines; the last is the summary
+    #[arg(long, env = "NEUROND_JSON", value_parser = BoolishValueParser::new())]
+    pub json: bool,
+    /// Import this edge list before the file's first step
+    #[arg(long, env = "NEUROND_IMPORT", value_name = "EDGES")]
+    pub import: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "The network (these override the file)")]
+    pub network: Network,
+    #[command(flatten, next_help_heading = "With --import")]
+    pub edges: Edges,
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// An edge list: source, target, and optionally weight and delay (ms)
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub server: Server,
+    #[command(flatten, next_help_heading = "The network (made if it does not exist)")]
+    pub network: Network,
+    #[command(flatten, next_help_heading = "The edge list")]
+    pub edges: Edges,
+}
+
+#[derive(Args)]
+pub struct Network {
+    /// The network's name [default: the file's name without its extension]
+    #[arg(long, env = "NEUROND_NETWORK", value_name = "NAME")]
+    pub network: Option<String>,
+    /// The length of a tick [default: 0.1]
+    #[arg(long, env = "NEUROND_DT_MS", value_name = "DT")]
+    pub dt_ms: Option<f64>,
+    /// The seed of its random numbers [default: 1]
+    #[arg(long, env = "NEUROND_SEED")]
+    pub seed: Option<u64>,
+    /// How its groups are placed on nodes; it never changes a result [default: auto]
+    #[arg(long, env = "NEUROND_PLACEMENT", ignore_case = true)]
+    placement: Option<Placement>,
+    /// Delete the server's network of that name, with all its groups, if there is one
+    #[arg(long, env = "NEUROND_REPLACE", value_parser = BoolishValueParser::new())]
+    pub replace: bool,
+}
+
+impl Network {
+    /// `settings`, overridden by whichever flags were given.
+    pub fn over(&self, settings: pb::CreateNetworkRequest) -> pb::CreateNetworkRequest {
+        pb::CreateNetworkRequest {
+            network: self.network.clone().unwrap_or(settings.network),
+            dt_ms: self.dt_ms.or(settings.dt_ms),
+            seed: self.seed.or(settings.seed),
+            placement: match self.placement {
+                Some(Placement::Auto) => pb::Placement::Auto.into(),
+                Some(Placement::Spread) => pb::Placement::Spread.into(),
+                None => settings.placement,
+            },
+            ..settings
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Placement {
+    Auto,
+    Spread,
+}
+
+#[derive(Args)]
+pub struct Edges {
+    /// The group's name [default: the edge list's name without its extension]
+    #[arg(long, env = "NEUROND_GROUP", value_name = "NAME")]
+    pub group: Option<String>,
+    /// The neurons' model [default: tanh]
+    #[arg(long, env = "NEUROND_MODEL")]
+    pub model: Option<String>,
+    /// A table with one row for each neuron: its id, and a column for each parameter to set
+    #[arg(long, visible_alias = "nodes-file", env = "NEUROND_NODE_TABLE", value_name = "FILE")]
+    pub node_table: Option<PathBuf>,
+    /// The sources' column: a name, or a number from 1
+    #[arg(long, env = "NEUROND_SOURCE_COLUMN", value_name = "COLUMN")]
+    pub source_column: Option<Column>,
+    /// The targets' column
+    #[arg(long, env = "NEUROND_TARGET_COLUMN", value_name = "COLUMN")]
+    pub target_column: Option<Column>,
+    /// The weights' column, or `none` for weights of 1
+    #[arg(long, env = "NEUROND_WEIGHT_COLUMN", value_name = "COLUMN")]
+    pub weight_column: Option<Column>,
+    /// The column of delays in ms, or `none` for delays of one tick
+    #[arg(long, env = "NEUROND_DELAY_COLUMN", value_name = "COLUMN")]
+    pub delay_column: Option<Column>,
+    /// The node table's column of ids
+    #[arg(long, env = "NEUROND_ID_COLUMN", value_name = "COLUMN")]
+    pub id_column: Option<Column>,
+    /// A column of the node table to leave out; may be repeated
+    #[arg(long, env = "NEUROND_IGNORE_COLUMN", value_name = "NAME", value_delimiter = ',')]
+    pub ignore_column: Vec<String>,
+    /// What separates the edge list's cells: comma, semicolon, tab or space
+    #[arg(long, env = "NEUROND_SEPARATOR")]
+    pub separator: Option<Separator>,
+    /// Whether the edge list has a header
+    #[arg(long, env = "NEUROND_HEADER", value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    pub header: Option<bool>,
+    /// Leave out this many lines at the top of the edge list
+    #[arg(long, env = "NEUROND_SKIP_LINES", value_name = "N", default_value_t = 0)]
+    pub skip_lines: usize,
+    /// Read 1,234 as 1.234
+    #[arg(long, env = "NEUROND_DECIMAL_COMMA", value_parser = BoolishValueParser::new())]
+    pub decimal_comma: bool,
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let first =
+        text.to_socket_addrs().and_then(|mut all| all.next().ok_or(io::ErrorKind::NotFound.into()));
+    first.map_err(|error| format!("{error}; write host:port, as in {DEFAULT_LISTEN}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_flag_has_a_variable_named_after_it() {
+        let cli = Cli::command();
+        cli.clone().debug_assert();
+        for command in cli.get_subcommands().chain([&cli]) {
+            for flag in command.get_arguments() {
+                let expected = flag
+                    .get_long()
+                    .map(|long| format!("NEUROND_{}", long.to_uppercase().replace('-', "_")));
+                assert_eq!(flag.get_env().and_then(|name| name.to_str()), expected.as_deref());
+            }
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! `neurond import`: an edge list into a server, wholly or not at all.
+
+use std::path::Path;
+
+use pb::command_result::Kind as Reply;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Interrupted, Result, args, console, in_file, interruption, name_from,
+    remote::{Remote, describe, explain, failed, is_taken},
+};
+use crate::{
+    error::nearest,
+    formats::{
+        Step, edge_list, node_table,
+        table::{self, Layout},
+        text,
+    },
+    proto::v1 as pb,
+};
+
+/// Silent until it is stimulated, bounded, and responsive to weights and stimuli of any scale, so
+/// that an edge list in unknown units does something sensible.
+const DEFAULT_MODEL: &str = "tanh";
+
+/// An edge list as commands.
+pub struct Imported {
+    pub group: String,
+    pub model: String,
+    pub steps: Vec<Step>,
+}
+
+/// Reads an edge list and its node table, and tells the user what was assumed or left out.
+pub fn load(file: &Path, args: &args::Edges, models: &[pb::Model]) -> Result<Imported> {
+    let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+    if ["yaml", "yml", "json"].iter().any(|network_file| extension == *network_file) {
+        return Err(in_file(file)("this is no edge list; `neurond run` loads network files").into());
+    }
+    let name = args.model.as_deref().unwrap_or(DEFAULT_MODEL);
+    let Some(model) = models.iter().find(|model| model.name == name) else {
+        let names: Vec<_> = models.iter().map(|model| model.name.as_str()).collect();
+        let cure = nearest(name, names.iter().copied())
+            .map_or(format!("the models are {}", names.join(", ")), |m| {
+                format!("did you mean `{m}`?")
+            });
+        return Err(format!("--model: there is no model `{name}`; {cure}").into());
+    };
+    let report = |file, notes: &[String]| {
+        notes.iter().for_each(|note| console::remark("note", in_file(file)(note)));
+    };
+
+    let mut nodes = None;
+    if let Some(file) = &args.node_table {
+        let options = node_table::Options {
+            id: args.id_column.clone(),
+            ignore: args.ignore_column.clone(),
+            decimal_comma: args.decimal_comma,
+        };
+        let alternatives = if args.model.is_some() { &[] } else { models };
+        let table = text::read(file, table::MAX_BYTES)
+            .and_then(|text| node_table::parse(&text, &options, model, alternatives))
+            .map_err(in_file(file))?;
+        report(file, &table.notes);
+        nodes = Some(table);
+    }
+    let options = edge_list::Options {
+        layout: Layout {
+            separator: args.separator,
+            header: args.header,
+            skip_lines: args.skip_lines,
+        },
+        source: args.source_column.clone(),
+        target: args.target_column.clone(),
+        weight: args.weight_column.clone(),
+        delay: args.delay_column.clone(),
+        decimal_comma: args.decimal_comma,
+    };
+    let edges = text::read(file, table::MAX_BYTES)
+        .and_then(|text| edge_list::parse(&text, &options, nodes))
+        .map_err(in_file(file))?;
+    report(file, &edges.notes);
+    let group =
+        args.group.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| name_from(file));
+    Ok(Imported { steps: edges.into_steps(&group, name), group, model: name.to_owned() })
+}
+
+pub async fn import(args: &args::Import, token: Option<&str>) -> Result<()> {
+    let remote = Remote::connect(&args.server.server, token).await?;
+    let imported = load(&args.file, &args.edges, &remote.models().await?)?;
+    let upload =
+        Upload { remote: &remote, file: &args.file, steps: &imported.steps, stop: interruption() };
+    let named = pb::CreateNetworkRequest { network: name_from(&args.file), ..Default::default() };
+    let settings = args.network.over(named);
+    let (name, group) = (&settings.network, &imported.group);
+
+    let made = match remote.network(name).await? {
+        None => upload.as_new_network(&settings).await?,
+        Some(existing) => {
+            let present = settings_of(&existing);
+            let differs = args.network.over(present.clone()) != present;
+            if args.network.replace || (differs && !is_taken(&existing)) {
+                upload.rehearse(&settings).await?;
+                remote.delete(name).await?;
+                // The old network is gone, so it is too late to stop.
+                Upload { stop: CancellationToken::new(), ..upload }
+                    .as_new_network(&settings)
+                    .await?
+            } else if existing.groups.iter().any(|g| g.name == *group && g.terminated < g.count) {
+                return Err(format!(
+                    "network `{name}` already has a group `{group}`; choose another --group or \
+                     --network, or pass --replace to delete the network first"
+                )
+                .into());
+            } else if differs {
+                return Err(format!(
+                    "network `{name}` exists, with dt_ms {}, seed {} and {}; drop the flags that \
+                     differ, choose another --network, or pass --replace to delete it first",
+                    existing.dt_ms,
+                    existing.seed,
+                    existing.placement().as_str_name()
+                )
+                .into());
+            } else {
+                upload.rehearse(&present).await?;
+                upload.as_new_group(name).await?
+            }
+        }
+    };
+    let line = format!(
+        "imported group `{group}` ({}) into network `{name}`: {}",
+        imported.model,
+        describe(&made)
+    );
+    console::print(&format!("{}\n", console::printable(&line)))
+}
+
+fn settings_of(network: &pb::Network) -> pb::CreateNetworkRequest {
+    pb::CreateNetworkRequest {
+        network: network.network.clone(),
+        dt_ms: Some(network.dt_ms),
+        seed: Some(network.seed),
+        placement: network.placement,
+        ..Default::default()
+    }
+}
+
+/// Sends an import's steps. Each way of doing so gives the size of what it added.
+struct Upload<'a> {
+    remote: &'a Remote,
+    file: &'a Path,
+    steps: &'a [Step],
+    stop: CancellationToken,
+}
+
+impl Upload<'_> {
+    async fn as_new_network(&self, settings: &pb::CreateNetworkRequest) -> Result<pb::Network> {
+        self.remote.create(settings).await?;
+        let outcome = self.send(&settings.network, &mut None).await;
+        if outcome.is_err() {
+            self.remote.abandon(&settings.network).await;
+        }
+        outcome
+    }
+
+    /// Imports into a scratch network, so that a fault that only the server can find, such as a
+    /// cycle without delay, shows before a network that matters is touched.
+    async fn rehearse(&self, settings: &pb::CreateNetworkRequest) -> Result<()> {
+        let network = format!("import-{}", uuid::Uuid::new_v4());
+        let scratch = pb::CreateNetworkRequest { network, ..settings.clone() };
+        self.as_new_network(&scratch).await?;
+        self.remote.delete(&scratch.network).await
+    }
+
+    async fn as_new_group(&self, network: &str) -> Result<pb::Network> {
+        let mut group_id = None;
+        let outcome = self.send(network, &mut group_id).await;
+        if let (Err(_), Some(id)) = (&outcome, group_id) {
+            let request = pb::TerminateRequest {
+                network: network.to_owned(),
+                neurons: vec![id],
+                ..Default::default()
+            };
+            if let Err(status) = self.remote.client.neurons().terminate(request).await {
+                console::remark(
+                    "note",
+                    format!("could not remove the unfinished group: {}", explain(status)),
+                );
+            }
+        }
+        outcome
+    }
+
+    /// One step at a time: after a refused Spawn, a Connect would reach somebody else's group.
+    async fn send(&self, network: &str, group_id: &mut Option<String>) -> Result<pb::Network> {
+        let mut session = self.remote.session().await?;
+        let mut made = pb::Network::default();
+        for step in self.steps {
+            if self.stop.is_cancelled() {
+                return Err(Interrupted("; nothing was imported".to_owned()).into());
+            }
+            let mut addressed = step.clone();
+            addressed.address("", network);
+            session.send(addressed);
+            match session.receive().await.map_err(|cause| failed(self.file, step.origin, cause))? {
+                Reply::Spawn(pb::SpawnResponse { group: Some(group), .. }) => {
+                    (*group_id, made.neurons, made.nodes) =
+                        (Some(group.id), group.count, group.nodes);
+                }
+                Reply::Connect(reply) => made.synapses += u64::from(reply.synapses),
+                _ => {}
+            }
+        }
+        Ok(made)
+    }
+}

@@ -1,0 +1,134 @@
+//! The commands: those that start servers, and clients that use nothing but the public API.
+
+mod args;
+mod console;
+mod import;
+mod local_cluster;
+mod remote;
+mod run;
+mod serve;
+mod status;
+
+use std::{
+    error::Error,
+    fmt,
+    io::{self, IsTerminal},
+    path::Path,
+    process::{self, ExitCode},
+};
+
+use args::{Cli, Command, Common, LogFormat};
+use clap::Parser;
+use tokio_util::sync::CancellationToken;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+use crate::server;
+
+type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
+
+/// The exit status that shells give to a process ended by Ctrl-C.
+const INTERRUPTED: u8 = 130;
+
+/// Ctrl-C or SIGTERM ended a client command. The text says what was left behind.
+#[derive(Debug)]
+struct Interrupted(String);
+
+impl fmt::Display for Interrupted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "interrupted{}", self.0)
+    }
+}
+
+impl Error for Interrupted {}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let Cli { command, mut common } = Cli::parse();
+    let is_server =
+        matches!(command, Command::Serve { .. } | Command::Coordinator(_) | Command::Node { .. });
+    common.log_level.get_or_insert(if is_server { LevelFilter::INFO } else { LevelFilter::ERROR });
+    start_logging(&common);
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(dispatch(command, &common));
+        // A temporary cluster may be in the middle of work that nobody wants any more.
+        runtime.shutdown_background();
+        outcome
+    });
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    if is_server && common.log_format == LogFormat::Json {
+        tracing::error!(%error, "cannot serve");
+    } else {
+        console::remark("error", &error);
+    }
+    if error.is::<Interrupted>() { INTERRUPTED.into() } else { ExitCode::FAILURE }
+}
+
+async fn dispatch(command: Command, common: &Common) -> Result<()> {
+    let token = common.token.as_deref();
+    let options = |listen| server::Options { listen, token: token.map(str::to_owned) };
+    match command {
+        Command::Serve { listen, node } => {
+            serve::until_stopped(server::serve(options(listen.listen), node.into())).await
+        }
+        Command::Coordinator(listen) => {
+            serve::until_stopped(server::coordinator(options(listen.listen))).await
+        }
+        Command::Node { coordinator, listen, node, exit_with_stdin } => {
+            if exit_with_stdin {
+                serve::exit_with_stdin();
+            }
+            serve::until_stopped(server::node(options(listen), &coordinator, node.into())).await
+        }
+        Command::Run(args) => run::run(&args, common).await,
+        Command::Import(args) => import::import(&args, token).await,
+        Command::Ps(args) => status::ps(&args.server, token).await,
+        Command::Health(args) => status::health(&args.server).await,
+    }
+}
+
+fn start_logging(common: &Common) {
+    let level = common.log_level.unwrap_or(LevelFilter::INFO);
+    // Below warnings, the HTTP/2 libraries would drown everything else.
+    let filter =
+        Targets::new().with_target("neurond", level).with_default(level.min(LevelFilter::WARN));
+    let registry = tracing_subscriber::registry().with(filter);
+    let log = tracing_subscriber::fmt::layer()
+        .with_writer(io::stderr)
+        // The report of a failed write would go to the same closed pipe, and panic.
+        .log_internal_errors(false);
+    match common.log_format {
+        LogFormat::Text => {
+            registry.with(log.with_ansi(io::stderr().is_terminal()).with_target(false)).init()
+        }
+        LogFormat::Json => registry.with(log.json().flatten_event(true)).init(),
+    }
+}
+
+/// Turns the first Ctrl-C or SIGTERM into a request to stop tidily. A second one ends the process.
+fn interruption() -> CancellationToken {
+    let token = CancellationToken::new();
+    let trigger = token.clone();
+    let first = server::termination();
+    tokio::spawn(async move {
+        first.await;
+        trigger.cancel();
+        server::termination().await;
+        process::exit(INTERRUPTED.into());
+    });
+    token
+}
+
+/// A name for a network or group, made from a file's: without the characters that selectors use.
+fn name_from(file: &Path) -> String {
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    let name = stem.replace(|c: char| "[]/,:".contains(c) || c.is_control(), "_");
+    let fits =
+        |(start, c): &(usize, char)| start + c.len_utf8() <= crate::plan::limits::MAX_NAME_BYTES;
+    name.char_indices().take_while(fits).map(|(_, c)| c).collect::<String>().trim().to_owned()
+}
+
+/// Puts the file's name before an error about it.
+fn in_file<E: fmt::Display>(file: &Path) -> impl Fn(E) -> String {
+    move |error| format!("{}: {error}", file.display())
+}
