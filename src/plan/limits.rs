@@ -6,6 +6,8 @@ pub use crate::order::MAX_DELAY_TICKS;
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 /// The values in one reply, which then fits a message; also those in one sample of all probes.
 pub const MAX_REPLY_VALUES: u64 = 16_000_000;
+/// The values that one request gives to neurons that an earlier selector of it has named.
+pub const MAX_REPEATED_VALUES: u64 = 16_000_000;
 /// The external weights that Spawn's reply shows.
 pub const MAX_SHOWN_WEIGHTS: u64 = 65_536;
 

@@ -4,6 +4,7 @@ use prost::Message;
 
 use super::check::at_most;
 use super::limits::{DEFAULT_PAGE_SIZE, MAX_PAGE_BYTES, MAX_PAGE_SIZE, MAX_PARALLEL_LISTED};
+use super::selector::union;
 use super::{Plan, Step};
 use crate::error::{Error, Result};
 use crate::order::{List, Listed, NeuronSet, Order, Selection};
@@ -32,7 +33,7 @@ impl Plan {
         let selections = self.select_each("neurons", &request.neurons)?;
         let wanted: NeuronSet = match &selections[..] {
             [] => (0..self.tally.spawned).into(),
-            some => some.iter().flat_map(|selected| selected.neurons.ranges()).cloned().collect(),
+            some => union(some),
         };
         let remaining: Selection = wanted.within(from..u32::MAX).collect();
         let living = remaining.ranges().iter().flat_map(|range| self.terminated.gaps(range));

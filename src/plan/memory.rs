@@ -14,6 +14,8 @@ const SOURCE_BYTES: f64 = 100.0;
 const DELAY_BYTES: f64 = 32.0;
 /// For each spiking synapse, until the Connect ends.
 const BUILDING_BYTES: f64 = 4.0;
+/// For each neuron of either selection, on each shard, until the Connect ends.
+const POSITION_BYTES: f64 = 16.0;
 /// For a synapse's own decaying store.
 const STORE_BYTES: f64 = 8.0;
 /// For a level synapse outside a dense matrix.
@@ -49,6 +51,7 @@ impl Plan {
         }
         let (all_sources, all_targets) = (connect.sources.len(), connect.targets.len());
         let (weight, delays) = (WEIGHT_BYTES as f64, distinct_delays(&connect.delays));
+        let positions = f64::from(all_sources) + f64::from(all_targets);
         for (shard, targets) in targets_on {
             let synapses = synapses * targets / f64::from(all_targets);
             let sources = synapses.min(all_sources.into());
@@ -65,7 +68,8 @@ impl Plan {
                 Rule::AllToAll if matches!(connect.delays, Delays::Same(_)) => synapses * weight,
                 _ => synapses * SPARSE_LEVEL_BYTES,
             };
-            self.charge(edit, shard, (stored + sources * SOURCE_BYTES).ceil() as u64);
+            let bytes = stored + sources * SOURCE_BYTES + positions * POSITION_BYTES;
+            self.charge(edit, shard, bytes.ceil() as u64);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::groups::Group;
 use super::rules::set_of;
-use super::selector::Selected;
+use super::selector::{Selected, union};
 use super::{Edit, Plan, Step};
 use crate::error::Result;
 use crate::order::{NeuronSet, Order, Scope, Selection};
@@ -31,8 +31,7 @@ impl Plan {
         self.edit(|plan| {
             let mut removed = Vec::new();
             for of_group in selections.chunk_by(|one, next| one.group.first == next.group.first) {
-                let ranges = of_group.iter().flat_map(|selected| selected.neurons.ranges());
-                let neurons = plan.living(&ranges.cloned().collect::<NeuronSet>());
+                let neurons = plan.living(&union(of_group));
                 plan.bury(&of_group[0].group, &neurons);
                 removed.extend_from_slice(neurons.ranges());
             }

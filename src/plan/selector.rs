@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::Plan;
-use super::check::{quote, refuse, suggest};
+use super::check::{at_most, quote, refuse, suggest};
 use super::groups::Group;
+use super::limits::MAX_REPEATED_VALUES;
 use crate::error::{Error, Kind, Result};
-use crate::order::Selection;
+use crate::order::{NeuronSet, Selection};
 use crate::proto::v1 as pb;
 
 /// The characters that a group's name cannot hold.
@@ -54,7 +55,9 @@ impl Plan {
         if selectors.is_empty() {
             return Err(Error::invalid("neurons", "no neurons are named; give a selector or more"));
         }
-        self.select_each("neurons", selectors)
+        let selections = self.select_each("neurons", selectors)?;
+        check_repeats(&selections, 1)?;
+        Ok(selections)
     }
 
     fn resolve(&self, selector: &str) -> Result<Selected> {
@@ -113,6 +116,22 @@ impl Plan {
         let all = sources.into_iter().zip(targets).enumerate().map(|(at, (s, t))| (at, s, t));
         Ok(all.filter(|&(_, s, t)| !dead.0.contains(s) && !dead.1.contains(t)).collect())
     }
+}
+
+/// Refuses selectors that overlap so much that a small request would mean a vast amount of work.
+pub(super) fn check_repeats(selections: &[Selected], values_each: u32) -> Result<()> {
+    let values = |neurons: u64| neurons.saturating_mul(values_each.into());
+    let named = selections.iter().map(|selected| u64::from(selected.len)).sum();
+    if values(named) <= MAX_REPEATED_VALUES {
+        return Ok(());
+    }
+    let repeated = values(named - u64::from(union(selections).len()));
+    let what = "values for neurons that are named again";
+    at_most("neurons", repeated, MAX_REPEATED_VALUES, what, "name each neuron once")
+}
+
+pub(super) fn union(selections: &[Selected]) -> NeuronSet {
+    selections.iter().flat_map(|selected| selected.neurons.ranges()).cloned().collect()
 }
 
 fn neurons_at(field: &str, positions: &[u32], selected: &Selected) -> Result<Vec<u32>> {

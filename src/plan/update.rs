@@ -4,12 +4,12 @@ use super::check::all_finite;
 use super::links::Kernel;
 use super::memory::WEIGHT_BYTES;
 use super::rules::common;
-use super::selector::Selected;
+use super::selector::{Selected, check_repeats, union};
 use super::settings::settings;
 use super::values::{ListShape, keep, weight, weight_from};
 use super::{Edit, Plan, Step};
 use crate::error::{Error, Result};
-use crate::order::{External, NeuronSet, Order, Reweigh, Selection, Values};
+use crate::order::{External, Order, Reweigh, Selection, Values};
 use crate::proto::v1::{self as pb, update_request::SynapseWeights};
 
 const NEURON_FIELDS: &str = "params, vary, weights, spike_times or silenced";
@@ -62,8 +62,7 @@ impl Plan {
         if !request.spike_times.is_empty() {
             self.schedule(&request.spike_times, &selections, now, edit)?;
         }
-        let ranges = selections.iter().flat_map(|selected| selected.neurons.ranges());
-        let neurons = self.living(&ranges.cloned().collect::<NeuronSet>()).to_set();
+        let neurons = self.living(&union(&selections)).to_set();
         edit.neurons = neurons.len();
         if let Some(silenced) = request.silenced {
             for range in neurons.ranges() {
@@ -105,6 +104,7 @@ impl Plan {
         all_finite("weights", weights)?;
         let inputs = |selected: &Selected| selected.group.inputs;
         let shared = is_shared("weights", weights.len() as u64, 1, selections, inputs)?;
+        check_repeats(selections, selections.iter().map(inputs).max().unwrap_or(1))?;
         let mut rest = weights;
         for selected in selections {
             let (neurons, inputs) = (selected.neurons.clone(), inputs(selected));

@@ -215,6 +215,11 @@ fn updates() {
         [{"source": "x", "target": "y", "weight": 1, "pairs": {}}, "pairs", "convolution"],
     ]);
     refused("Update", json!({}), Invalid, cases);
+
+    let mut bench = Bench::new();
+    bench.call("Spawn", json!({"name": "wide", "inputs": 10_000}));
+    let repeated = json!({"neurons": vec!["wide"; 10_000], "weights": vec![0; 10_000]});
+    assert_eq!(bench.attempt("Update", repeated).unwrap_err().kind, Exhausted);
 }
 
 #[test]
@@ -233,6 +238,7 @@ fn feeds() {
         refused(call, base.clone(), Invalid, cases);
         let too_large = json!([
             [{"ticks": u64::MAX}, "ticks", "limit"],
+            [{"neurons": vec!["big"; 18]}, "neurons", "once"],
             [{"rows": u32::MAX}, "rows", "limit"],
             [{"rows": 17, "values": vec![0; 17], "read": ["big"]}, "read", "16000000"],
         ]);

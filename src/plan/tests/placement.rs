@@ -84,5 +84,5 @@ fn memory_is_charged_to_the_targets_hosts() {
     assert_eq!(bench.spawn("g", "iaf_psc_exp", 2000).bytes, [(1, 64_000), (2, 64_000)]);
     let edit =
         bench.call("Connect", json!({"source": "g", "target": "g[:1000]", "in_degree": 100}));
-    assert_eq!(edit.bytes, [(1, 100_000 * (2 + 4) + 2000 * (100 + 32))]);
+    assert_eq!(edit.bytes, [(1, 100_000 * (2 + 4) + 2000 * (100 + 32) + 3000 * 16)]);
 }
