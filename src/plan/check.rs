@@ -68,7 +68,7 @@ pub(super) fn show(value: f64) -> String {
     }
 }
 
-/// The cure for an unknown name: its likely spelling, else the choices if they are few, else `hint`.
+/// The cure for an unknown name: its likely spelling, else the choices if few, else `hint`.
 pub(super) fn suggest<'a>(
     name: &str,
     choices: impl IntoIterator<Item = &'a str>,

@@ -63,7 +63,7 @@ impl Grid {
         let ticks = self.nearest_tick(ms)?;
         if ticks == 0 && ms > 0.0 {
             return refuse(format!(
-                "{} ms rounds to no tick; give 0, at least {} ms, or a network with a shorter dt_ms",
+                "{} ms rounds to no tick; give 0, at least {} ms, or use a shorter dt_ms",
                 show(ms),
                 show(self.dt_ms / 2.0)
             ));

@@ -34,7 +34,7 @@ pub(super) struct Kernel {
 
 #[derive(Clone, Default)]
 pub(super) struct Links {
-    /// For pairs that may be joined: how many neurons of the two were terminated when they were last
+    /// For pairs that may be joined: how many of their neurons were terminated when they were last
     /// known to be. A Terminate thus casts doubt on all of a group's links without visiting them.
     outgoing: BTreeMap<Pair, Option<u32>>,
     /// The same pairs, as (target, source).

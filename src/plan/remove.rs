@@ -44,7 +44,7 @@ impl Plan {
         })
     }
 
-    /// The synapses between two selections, or between some of their living pairs, and their shards.
+    /// The synapses between two selections, or some of their living pairs, with their shards.
     pub(super) fn scope(
         &self,
         source: &Selected,
