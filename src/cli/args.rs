@@ -36,7 +36,7 @@ pub enum Command {
         #[command(flatten)]
         listen: Listen,
         #[command(flatten)]
-        node: Node,
+        node: Hosting,
     },
     /// Start a coordinator, for nodes to join
     Coordinator(Listen),
@@ -49,7 +49,7 @@ pub enum Command {
         #[arg(long, env = "NEUROND_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = address)]
         listen: SocketAddr,
         #[command(flatten)]
-        node: Node,
+        node: Hosting,
         /// Exit when standard input closes, so as never to outlive a parent that holds it
         #[arg(long, env = "NEUROND_EXIT_WITH_STDIN", value_parser = BoolishValueParser::new())]
         exit_with_stdin: bool,
@@ -98,7 +98,7 @@ pub struct Listen {
 }
 
 #[derive(Args)]
-pub struct Node {
+pub struct Hosting {
     /// The node's name [default: the first free of node-1, node-2, ...]
     #[arg(long, env = "NEUROND_NAME")]
     pub name: Option<String>,

@@ -35,7 +35,7 @@ impl LocalCluster {
             server::Options { listen: (Ipv4Addr::LOCALHOST, 0).into(), token: Some(token.clone()) };
         let server = match nodes {
             Some(_) => server::coordinator(options).await?,
-            None => server::serve(options, args::Node { name: None, threads }.into()).await?,
+            None => server::serve(options, args::Hosting { name: None, threads }.into()).await?,
         };
         let url = format!("http://{}", server.address());
         let remote = Remote::connect(&url, Some(&token)).await?;

@@ -30,8 +30,8 @@ pub fn available_cores() -> usize {
     thread::available_parallelism().map_or(1, NonZero::get)
 }
 
-impl From<args::Node> for NodeOptions {
-    fn from(node: args::Node) -> Self {
+impl From<args::Hosting> for NodeOptions {
+    fn from(node: args::Hosting) -> Self {
         Self { name: node.name, threads: node.threads.map_or_else(available_cores, usize::from) }
     }
 }
