@@ -25,7 +25,7 @@ pub async fn health(url: &str) -> Result<()> {
 pub async fn ps(url: &str, token: Option<&str>) -> Result<()> {
     let remote = Remote::connect(url, token).await?;
     let nodes = within_patience(url, remote.nodes()).await?.into_iter().map(|node| {
-        let pb::Node { name, neurons, synapses, networks, threads, address, simd } = node;
+        let pb::Node { name, neurons, synapses, networks, threads, address, simd, .. } = node;
         let [neurons, networks, threads] = [neurons, networks, threads].map(|n| n.to_string());
         [name, neurons, synapses.to_string(), networks, threads, simd, address]
     });
