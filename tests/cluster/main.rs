@@ -1,4 +1,7 @@
 //! Tests of the whole service, through its public API and its command line.
 
+mod cli;
+mod examples;
 #[allow(dead_code, unused_imports)]
 mod harness;
+mod import;
