@@ -165,3 +165,26 @@ pub enum Inlet {
     /// Arrivals have no effect.
     None,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_table_is_consistent() {
+        for (id, model) in all().iter().enumerate() {
+            assert_eq!(find(model.name), Some(id as ModelId));
+            for (position, variable) in model.variables.iter().enumerate() {
+                assert_eq!(model.variable(variable.name), Some(position as u8));
+                assert!((variable.min..=variable.max).contains(&variable.default), "{variable:?}");
+            }
+            for &(low, high) in model.below {
+                let default = |variable: u8| model.variables[usize::from(variable)].default;
+                assert!(default(low) < default(high), "{}", model.name);
+            }
+            if let Some(level) = model.level() {
+                assert_eq!(level.roles.len(), model.variables.len(), "{}", model.name);
+            }
+        }
+    }
+}

@@ -7,6 +7,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16};
 
 use super::lines::{LANES, Lines};
+use super::math::fma;
 use super::simd::level;
 
 /// The columns that are stored and computed together.
@@ -104,7 +105,7 @@ impl Matrix {
         for (input, &value) in x.iter().enumerate() {
             for nth in 0..N {
                 let weights = f32x16::simd_from(simd, weights[nth][input]);
-                sums[nth] = weights.mul_add_precise(value, sums[nth]);
+                sums[nth] = fma(weights, value, sums[nth]);
             }
         }
         for nth in 0..N {
@@ -164,7 +165,7 @@ fn add_columns<S: Simd, const FIRST: usize, const N: usize>(
     for (values, weights) in panel.iter().zip(weights) {
         let values = f32x16::simd_from(simd, *values);
         for column in 0..N {
-            sums[column] = values.mul_add_precise(weights[FIRST + column], sums[column]);
+            sums[column] = fma(values, weights[FIRST + column], sums[column]);
         }
     }
     for column in 0..N {

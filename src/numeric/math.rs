@@ -1,8 +1,7 @@
 //! Elementary functions on vectors.
 //!
 //! The `f64` ones have a relative error below 1e-10, so a formula built from them and rounded once
-//! to `f32` is nearly always rounded correctly. None fuses a multiply-add, which some machines
-//! could only emulate. NaN gives NaN.
+//! to `f32` is nearly always rounded correctly. NaN gives NaN.
 
 use std::f64::consts::{FRAC_1_PI, LN_2, LOG2_E, PI};
 
@@ -11,6 +10,26 @@ use fearless_simd::{f32x16, f64x8, i32x16, u64x8};
 
 /// Adding this rounds to a whole number, and leaves that number in the low bits.
 const ROUNDER: f64 = (3u64 << 51) as f64;
+
+/// `a * b + c`, rounded once on every machine, by emulation if need be.
+#[inline(always)]
+pub fn fma<S: Simd, V: SimdFloat<S>>(a: V, b: impl SimdInto<V, S>, c: impl SimdInto<V, S>) -> V {
+    let (b, c) = (b.simd_into(a.token()), c.simd_into(a.token()));
+    if const { cfg!(target_arch = "x86_64") && S::f32s::LEN == 4 } {
+        emulated_fma(a, b, c)
+    } else {
+        a.mul_add_precise(b, c)
+    }
+}
+
+/// The emulation is long, and a copy at every use would multiply the time to compile.
+#[inline(never)]
+fn emulated_fma<S: Simd, V: SimdFloat<S>>(a: V, b: V, c: V) -> V {
+    a.token().vectorize(
+        #[inline(always)]
+        || a.mul_add_precise(b, c),
+    )
+}
 
 /// The greater of `x` and `floor`. Unlike the `max` instructions, it keeps a NaN `x` everywhere.
 #[inline(always)]
@@ -34,9 +53,9 @@ pub fn polynomial<S: Simd, V: SimdFloat<S>, const N: usize>(x: V, terms: [V::Ele
     let mut sums = [V::splat(x.token(), terms[N - 1]); 2];
     sums[N % 2] = V::splat(x.token(), terms[N - 2]);
     for power in (0..N - 2).rev() {
-        sums[power % 2] = sums[power % 2] * square + terms[power];
+        sums[power % 2] = fma(sums[power % 2], square, terms[power]);
     }
-    sums[0] + sums[1] * x
+    fma(sums[1], x, sums[0])
 }
 
 /// The Taylor coefficients `sign^k / (first + step * k)!`.
@@ -59,8 +78,8 @@ const fn inverse_factorials<const N: usize>(first: usize, step: usize, sign: f64
 #[inline(always)]
 fn exp_parts<S: Simd>(x: f64x8<S>) -> (f64x8<S>, f64x8<S>) {
     let x = at_most(at_least(x, -400.0), 400.0);
-    let rounded = x * LOG2_E + ROUNDER;
-    let rest = x - (rounded - ROUNDER) * LN_2;
+    let rounded = fma(x, LOG2_E, ROUNDER);
+    let rest = fma(rounded - ROUNDER, -LN_2, x);
     let exponent: u64x8<S> = rounded.bitcast();
     let scale = ((exponent + 1023) << 52).bitcast();
     (scale, rest * polynomial(rest, const { inverse_factorials::<9>(1, 1, 1.0) }))
@@ -70,14 +89,14 @@ fn exp_parts<S: Simd>(x: f64x8<S>) -> (f64x8<S>, f64x8<S>) {
 #[inline(always)]
 pub fn exp<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     let (scale, fraction) = exp_parts(x);
-    scale * fraction + scale
+    fma(scale, fraction, scale)
 }
 
 /// `e^x - 1`, accurate near 0 too.
 #[inline(always)]
 pub fn exp_m1<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     let (scale, fraction) = exp_parts(x);
-    scale * fraction + (scale - 1.0)
+    fma(scale, fraction, scale - 1.0)
 }
 
 #[inline(always)]
@@ -132,15 +151,12 @@ pub fn normal_cdf<S: Simd>(x: f64x8<S>) -> f64x8<S> {
 
 #[inline(always)]
 pub fn sin<S: Simd>(x: f64x8<S>) -> f64x8<S> {
-    // Pi in three parts, the first two so short that their multiples are exact up to the limit.
-    const PI_HIGH: f64 = PI as f32 as f64;
-    const PI_PARTS: [f64; 3] = [PI_HIGH, PI - PI_HIGH, 1.2246467991473532e-16];
+    // What `PI` lacks of pi.
+    const PI_REST: f64 = 1.2246467991473532e-16;
     const REDUCTION_LIMIT: f64 = 1e6;
     let rounded = x * FRAC_1_PI + ROUNDER;
-    let mut rest = x;
-    for part in PI_PARTS {
-        rest -= (rounded - ROUNDER) * part;
-    }
+    let half_turns = rounded - ROUNDER;
+    let rest = fma(half_turns, -PI_REST, fma(half_turns, -PI, x));
     let sine = rest * polynomial(rest * rest, const { inverse_factorials::<8>(1, 2, -1.0) });
     let mut sine = f64x8::from_bits(sine.to_bits() ^ (rounded.to_bits() << 63));
     if x.abs().simd_gt(REDUCTION_LIMIT).any_true() {

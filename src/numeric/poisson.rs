@@ -17,6 +17,19 @@ pub const MAX_INVERTED_MEAN: f64 = 64.0;
 
 const WORDS: f64 = (1u64 << 32) as f64;
 const SIGN: u32 = 1 << 31;
+/// From here on, the low bits of an `f64` count in units, so conversion is a change of type.
+const UNITS: f64 = (1u64 << 52) as f64;
+
+/// 1, 1/2, 1/3 and so on, for as many counts as a byte holds.
+static RECIPROCALS: [f64; 255] = {
+    let mut all = [0.0; 255];
+    let mut index = 0;
+    while index < all.len() {
+        all[index] = 1.0 / (index + 1) as f64;
+        index += 1;
+    }
+    all
+};
 
 /// How many of the 2^32 words give a count of 0.
 pub fn words_for_zero(mean: f64) -> f64 {
@@ -27,9 +40,9 @@ pub fn words_for_zero(mean: f64) -> f64 {
 fn limits(mean: f64) -> impl Iterator<Item = u32> {
     let mut share = words_for_zero(mean);
     let mut total = share;
-    (1..=u8::MAX).map_while(move |next| {
+    RECIPROCALS.iter().map_while(move |reciprocal| {
         let limit = (total - 0.5).ceil();
-        share *= mean * (1.0 / f64::from(next));
+        share *= mean * reciprocal;
         total += share;
         (limit < WORDS).then_some(limit as u32)
     })
@@ -88,36 +101,34 @@ pub fn invert_varied<S: Simd>(
     words: [u32x16<S>; 4],
 ) -> u32x16<S> {
     let simd = words[0].token();
-    let mut packed = [f64x8::splat(simd, 0.0); 2];
-    for (half, packed) in packed.iter_mut().enumerate() {
-        let lanes = 8 * half..8 * half + 8;
-        let mean = f64x8::from_slice(simd, &means[lanes.clone()]);
-        let mut share = f64x8::from_slice(simd, &zeros[lanes.clone()]);
-        let mut total = share;
-        let mut targets = [share; 4];
-        for nth in 0..4 {
-            for (lane, &word) in words[nth].as_slice()[lanes.clone()].iter().enumerate() {
-                targets[nth][lane] = f64::from(word) + 0.5;
-            }
+    let mut targets = [[f64x8::splat(simd, 0.0); 4]; 2];
+    for (nth, words) in words.into_iter().enumerate() {
+        let (low, high) = words.widen();
+        for (targets, words) in targets.iter_mut().zip([low, high]) {
+            targets[nth] = f64x8::from_bits(words | UNITS.to_bits()) - (UNITS - 0.5);
         }
+    }
+    let mut packed = [f64x8::splat(simd, UNITS); 2];
+    for (half, (packed, targets)) in packed.iter_mut().zip(targets).enumerate() {
+        let mean = f64x8::from_slice(simd, &means[8 * half..][..8]);
+        let mut share = f64x8::from_slice(simd, &zeros[8 * half..][..8]);
+        let mut total = share;
         let greatest = targets[0].max(targets[1]).max(targets[2].max(targets[3]));
-        for next in 1..=u8::MAX {
+        for reciprocal in &RECIPROCALS {
             if !total.simd_le(greatest).any_true() {
                 break;
             }
-            for (nth, &target) in targets.iter().enumerate() {
+            let mut reached = [total; 4];
+            for nth in 0..4 {
                 let byte = f64x8::splat(simd, f64::from(1u32 << (8 * nth)));
-                *packed += total.simd_le(target).select(byte, f64x8::splat(simd, 0.0));
+                reached[nth] = total.simd_le(targets[nth]).select(byte, f64x8::splat(simd, 0.0));
             }
-            share *= mean * (1.0 / f64::from(next));
+            *packed += (reached[0] + reached[1]) + (reached[2] + reached[3]);
+            share *= mean * *reciprocal;
             total += share;
         }
     }
-    let mut counts = u32x16::splat(simd, 0);
-    for lane in 0..LANES {
-        counts[lane] = packed[lane / 8][lane % 8] as u32;
-    }
-    counts
+    packed[0].to_bits().narrow(packed[1].to_bits())
 }
 
 /// A neuron's count in one tick, for a mean of at least 10, by Hörmann's (1993) transformed

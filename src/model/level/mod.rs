@@ -26,6 +26,8 @@ pub mod piecewise;
 pub mod rectifying;
 pub mod saturating;
 pub mod softmax;
+#[cfg(test)]
+mod tests;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, f64x8};

@@ -120,3 +120,26 @@ impl<const COEFFICIENTS: usize> Block<COEFFICIENTS> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::pool::{POISSON_RATE, poisson_weight};
+
+    #[test]
+    fn a_block_is_uniform_whenever_its_neurons_are_equal() {
+        let derive = |parameters: Parameters<'_>| [parameters.poisson_weight() as f32];
+        let mut block = Block::new(&[POISSON_RATE, poisson_weight("")], 0.1);
+        for offset in 0..40 {
+            block.len += 1;
+            block.set(1, offset..offset + 1, Fill::Same(1.0));
+            block.set(1, offset..offset + 1, Fill::Same(5.0));
+        }
+        for (value, uniform) in [(5.0, true), (6.0, false), (5.0, true)] {
+            block.set(1, 7..8, Fill::Same(value));
+            block.refresh(derive);
+            assert_eq!((block.uniform, block.parameters[1].is_uniform()), (uniform, uniform));
+            assert_eq!([7, 8].map(|offset| block.coefficients[0].get(offset)), [value as f32, 5.0]);
+        }
+    }
+}

@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16, mask32x16, u32x16};
 
 use super::column::Column;
-use super::kernel::{Span, Tick};
+use super::kernel::{Tick, cut};
 use crate::model::Variable;
 use crate::numeric::lines::{LANES, Lines};
 use crate::numeric::poisson::{self, MAX_INVERTED_MEAN, Table};
@@ -77,6 +77,15 @@ impl Drive {
         Some(Self { means, heavy, weights, signs, counts, drawn: None })
     }
 
+    #[inline(always)]
+    pub fn has(&self, share: Share) -> bool {
+        match share {
+            Share::Counts | Share::Weights => true,
+            Share::Excitatory => self.signs[0],
+            Share::Inhibitory => self.signs[1],
+        }
+    }
+
     /// Adds the events of a tick to `column`. It and `neurons` start at the block's first slot.
     pub fn add(
         &mut self,
@@ -86,40 +95,46 @@ impl Drive {
         offsets: Range<usize>,
         now: Tick,
     ) {
-        if matches!(
-            (share, self.signs),
-            (Share::Excitatory, [false, _]) | (Share::Inhibitory, [_, false])
-        ) {
-            return;
-        }
         let draws = Draws::new(now.seed, Purpose::Poisson, 0);
         let group = now.tick / TICKS_PER_DRAW;
         if self.drawn.replace((now.seed, group)) != Some((now.seed, group)) {
             dispatch!(level(), simd => self.draw(simd, &draws, neurons, group));
         }
-        let (span, byte) = (Span::new(&offsets), (now.tick % TICKS_PER_DRAW) as u32);
-        dispatch!(level(), simd => self.add_drawn(simd, share, column, span, byte));
+        let (byte, (whole, ends)) = ((now.tick % TICKS_PER_DRAW) as u32, cut(&offsets));
+        dispatch!(level(), simd => {
+            self.add_drawn(simd, share, column, whole, u16::MAX, byte);
+            for (line, active) in ends {
+                if active != 0 {
+                    self.add_drawn(simd, share, column, line..line + 1, active, byte);
+                }
+            }
+        });
 
         let first = self.heavy.partition_point(|&(offset, _)| offset < offsets.start);
         for &(offset, mean) in self.heavy[first..].iter().take_while(|(at, _)| *at < offsets.end) {
             let count = poisson::reject(mean, &draws, neurons.as_flattened()[offset], now.tick);
             let amount = count as f32 * share.of(self.weights.get(offset));
-            if amount != 0.0 {
-                column.as_flattened_mut()[offset] += amount;
-            }
+            column.as_flattened_mut()[offset] -= 0.0 - amount;
         }
     }
 
     #[inline(always)]
     fn draw<S: Simd>(&mut self, simd: S, draws: &Draws, neurons: &[[u32; LANES]], group: u64) {
-        for (line, (counts, neurons)) in self.counts.iter_mut().zip(neurons).enumerate() {
-            let words = draws.moment_words(u32x16::simd_from(simd, *neurons), group, 0);
-            *counts = *match &self.means {
-                Means::Uniform(table) => table.invert(words),
-                Means::Varied { means, zeros } => {
-                    poisson::invert_varied(&means.line(line), &zeros.line(line), words)
+        // A copy of the key can stay in registers.
+        let (draws, lines) = (*draws, self.counts.iter_mut().zip(neurons));
+        match &self.means {
+            Means::Uniform(table) => {
+                for (counts, neurons) in lines {
+                    let words = draws.moment_words(u32x16::simd_from(simd, *neurons), group, 0);
+                    *counts = *table.invert(words);
                 }
-            };
+            }
+            Means::Varied { means, zeros } => {
+                for (line, (counts, neurons)) in lines.enumerate() {
+                    let words = draws.moment_words(u32x16::simd_from(simd, *neurons), group, 0);
+                    *counts = *poisson::invert_varied(&means.line(line), &zeros.line(line), words);
+                }
+            }
         }
     }
 
@@ -129,27 +144,29 @@ impl Drive {
         simd: S,
         share: Share,
         column: &mut [[f32; LANES]],
-        span: Span,
+        lines: Range<usize>,
+        active: u16,
         byte: u32,
     ) {
+        let zero = f32x16::splat(simd, 0.0);
+        let byte_mask =
+            mask32x16::from_bitmask(simd, active.into()).to_vector().cast_unsigned() & 0xFF;
         let mut weights = f32x16::splat(simd, share.of(self.weights.get(0)));
-        let (column, counts) = (&mut column[..span.end], &self.counts[..span.end]);
-        for line in span.start..span.end {
-            if !self.weights.is_uniform() {
+        let varied = !self.weights.is_uniform() && share != Share::Counts;
+        let (column, counts) = (&mut column[..lines.end], &self.counts[..lines.end]);
+        for line in lines {
+            if varied {
                 weights = f32x16::simd_from(simd, self.weights.line(line));
-                for weight in weights.as_mut_slice() {
-                    *weight = share.of(*weight);
+                match share {
+                    Share::Excitatory => weights = weights.max(zero),
+                    Share::Inhibitory => weights = weights.min(zero),
+                    Share::Counts | Share::Weights => {}
                 }
             }
-            let counts = (u32x16::simd_from(simd, counts[line]) >> (8 * byte)) & 0xFF;
+            let counts = (u32x16::simd_from(simd, counts[line]) >> (8 * byte)) & byte_mask;
             let amounts = counts.cast_signed().to_float::<f32x16<S>>() * weights;
-            // Even adding 0 would turn -0 into 0, in neurons that only share a block with a drive.
-            let mut changed = amounts.simd_ne(0.0);
-            if span.active(line) != u16::MAX {
-                changed &= mask32x16::from_bitmask(simd, span.active(line).into());
-            }
-            let before = f32x16::simd_from(simd, column[line]);
-            column[line] = *changed.select(before + amounts, before);
+            // Adding 0 would change -0, in neurons that only share a block with a driven one.
+            column[line] = *(f32x16::simd_from(simd, column[line]) - (zero - amounts));
         }
     }
 }

@@ -8,11 +8,14 @@ use fearless_simd::{dispatch, f32x16, mask32x16};
 use super::NEGLIGIBLE;
 use super::block::{BLOCK, Block};
 use super::dynamics::{Context, Dynamics};
-use crate::numeric::lines::LANES;
+use crate::numeric::lines::{LANES, Lines};
 use crate::numeric::simd::{level, vectorize};
 
 /// A bit for each slot of a block, by line.
 pub type Marks = [u16; BLOCK / LANES];
+
+// A `u32` holds a bit for each line.
+const _: () = assert!(BLOCK / LANES <= u32::BITS as usize);
 
 #[derive(Clone, Copy)]
 pub struct Tick {
@@ -21,90 +24,105 @@ pub struct Tick {
     pub dt_ms: f64,
 }
 
-/// The lines that cover a non-empty range of offsets.
-#[derive(Clone, Copy)]
-pub struct Span {
-    pub start: usize,
-    pub end: usize,
-    first_lanes: u16,
-    last_lanes: u16,
-}
-
-impl Span {
-    pub fn new(offsets: &Range<usize>) -> Self {
-        Self {
-            start: offsets.start / LANES,
-            end: offsets.end.div_ceil(LANES),
-            first_lanes: u16::MAX << (offsets.start % LANES),
-            last_lanes: u16::MAX >> (offsets.end.wrapping_neg() % LANES),
-        }
-    }
-
-    /// A bit for each lane of the line that is in the range.
-    #[inline(always)]
-    pub fn active(&self, line: usize) -> u16 {
-        let first = if line == self.start { self.first_lanes } else { u16::MAX };
-        if line + 1 == self.end { first & self.last_lanes } else { first }
+/// Cuts a range of offsets into its whole lines, and the lines at its ends that it covers in part,
+/// each with a bit for every lane that it covers.
+#[inline(always)]
+pub fn cut(offsets: &Range<usize>) -> (Range<usize>, [(usize, u16); 2]) {
+    let (first, last) = (offsets.start / LANES, offsets.end / LANES);
+    let from = u16::MAX << (offsets.start % LANES);
+    let until = !(u16::MAX << (offsets.end % LANES));
+    if first == last {
+        (0..0, [(first, from & until), (last, 0)])
+    } else if from == u16::MAX {
+        (first..last, [(first, 0), (last, until)])
+    } else {
+        (first + 1..last, [(first, from), (last, until)])
     }
 }
 
 /// One block's share of the pool.
 pub struct Pass<'a, const STATES: usize, const COEFFICIENTS: usize> {
     pub block: &'a Block<COEFFICIENTS>,
-    pub state: [&'a mut [[f32; LANES]]; STATES],
-    pub neurons: &'a [[u32; LANES]],
-    pub span: Span,
+    pub state: &'a mut [Lines<f32>; STATES],
+    pub neurons: &'a Lines<u32>,
+    /// Where the block starts in `state` and `neurons`.
+    pub first_line: usize,
     pub now: Tick,
 }
 
 impl<const STATES: usize, const COEFFICIENTS: usize> Pass<'_, STATES, COEFFICIENTS> {
-    /// Runs the model's tick, marks the neurons that it returns, and says whether there are any.
-    pub fn advance<D: Dynamics<STATES, COEFFICIENTS>>(self, marks: &mut Marks) -> bool {
-        if self.block.uniform {
-            dispatch!(level(), simd => self.run::<_, D, true>(simd, marks))
-        } else {
-            dispatch!(level(), simd => self.run::<_, D, false>(simd, marks))
+    /// Runs the model's tick, marks the neurons that it returns, and gives a bit for each line
+    /// that has any.
+    #[inline(always)]
+    pub fn advance<D: Dynamics<STATES, COEFFICIENTS>>(
+        &mut self,
+        offsets: &Range<usize>,
+        marks: &mut Marks,
+    ) -> u32 {
+        let (whole, ends) = cut(offsets);
+        let mut marked_lines = 0;
+        if !whole.is_empty() {
+            marked_lines = if self.block.uniform && self.block.currents.is_uniform() {
+                dispatch!(level(), simd => self.run::<_, D, true>(simd, whole, u16::MAX, marks))
+            } else {
+                self.run_any::<D>(whole, u16::MAX, marks)
+            };
         }
+        for (line, active) in ends {
+            if active != 0 {
+                marked_lines |= self.run_any::<D>(line..line + 1, active, marks);
+            }
+        }
+        marked_lines
     }
 
-    #[inline(always)]
-    fn run<S: Simd, D: Dynamics<STATES, COEFFICIENTS>, const UNIFORM: bool>(
-        self,
-        simd: S,
+    fn run_any<D: Dynamics<STATES, COEFFICIENTS>>(
+        &mut self,
+        lines: Range<usize>,
+        active: u16,
         marks: &mut Marks,
-    ) -> bool {
-        let Self { block, state: mut columns, neurons, span, now } = self;
+    ) -> u32 {
+        dispatch!(level(), simd => self.run::<_, D, false>(simd, lines, active, marks))
+    }
+
+    /// `PLAIN` promises whole lines with uniform coefficients and currents, which then stay in
+    /// registers.
+    #[inline(always)]
+    fn run<S: Simd, D: Dynamics<STATES, COEFFICIENTS>, const PLAIN: bool>(
+        &mut self,
+        simd: S,
+        lines: Range<usize>,
+        active: u16,
+        marks: &mut Marks,
+    ) -> u32 {
+        let (block, Tick { tick, seed, dt_ms }) = (self.block, self.now);
         // Equal lengths let the compiler drop the bounds checks from the loop.
-        for column in &mut columns {
-            *column = &mut std::mem::take(column)[..span.end];
+        let mut columns: [&mut [[f32; LANES]]; STATES] = std::array::from_fn(|_| &mut [][..]);
+        for (column, whole) in columns.iter_mut().zip(self.state.iter_mut()) {
+            *column = &mut whole[self.first_line..][..lines.end];
         }
-        let (neurons, marks) = (&neurons[..span.end], &mut marks[..span.end]);
-        let mut coefficients = [f32x16::splat(simd, 0.0); COEFFICIENTS];
+        let (neurons, marks) =
+            (&self.neurons[self.first_line..][..lines.end], &mut marks[..lines.end]);
+        let mut current = f32x16::splat(simd, block.currents.get(0));
+        let mut coefficients = [current; COEFFICIENTS];
         for (vector, column) in coefficients.iter_mut().zip(&block.coefficients) {
             *vector = f32x16::splat(simd, column.get(0));
         }
-        let mut any = 0;
-        for line in span.start..span.end {
-            if !UNIFORM {
+        let mut marked_lines = 0;
+        for line in lines {
+            if !PLAIN {
+                current = f32x16::simd_from(simd, block.currents.line(line));
                 for (vector, column) in coefficients.iter_mut().zip(&block.coefficients) {
                     *vector = f32x16::simd_from(simd, column.line(line));
                 }
             }
-            let mut state = [f32x16::splat(simd, 0.0); STATES];
+            let mut state = [current; STATES];
             for (vector, column) in state.iter_mut().zip(&columns) {
                 *vector = f32x16::simd_from(simd, column[line]);
             }
-            let active = span.active(line);
-            let context = Context {
-                current: f32x16::simd_from(simd, block.currents.line(line)),
-                neurons: &neurons[line],
-                active,
-                dt_ms: now.dt_ms,
-                tick: now.tick,
-                seed: now.seed,
-            };
-            let marked = D::advance(&mut state, &coefficients, &context).to_bitmask() as u16;
-            if active != u16::MAX {
+            let context = Context { current, neurons: &neurons[line], active, dt_ms, tick, seed };
+            let marked = D::advance(&mut state, &coefficients, &context);
+            if !PLAIN && active != u16::MAX {
                 let active = mask32x16::from_bitmask(simd, active.into());
                 for (vector, column) in state.iter_mut().zip(&columns) {
                     *vector = active.select(*vector, f32x16::simd_from(simd, column[line]));
@@ -113,20 +131,23 @@ impl<const STATES: usize, const COEFFICIENTS: usize> Pass<'_, STATES, COEFFICIEN
             for (vector, column) in state.iter().zip(&mut columns) {
                 column[line] = **vector;
             }
-            marks[line] = marked & active;
-            any |= marked & active;
+            if marked.any_true() {
+                marks[line] = marked.to_bitmask() as u16 & active;
+                marked_lines |= 1 << line;
+            }
         }
-        any != 0
+        marked_lines
     }
 }
 
 pub fn flush_negligible(values: &mut [f32]) {
-    vectorize(
+    let negligible = |value: f32| (value != 0.0) & (value.abs() < NEGLIGIBLE);
+    // Looking first spares nearly every call the masked stores, which are slow on AMD processors.
+    let any = vectorize(
         #[inline(always)]
-        || {
-            for value in values {
-                *value = if value.abs() < NEGLIGIBLE { 0.0 } else { *value };
-            }
-        },
+        || values.iter().fold(false, |any, &value| any | negligible(value)),
     );
+    if any {
+        values.iter_mut().filter(|value| negligible(**value)).for_each(|value| *value = 0.0);
+    }
 }

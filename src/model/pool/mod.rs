@@ -10,6 +10,10 @@ mod dynamics;
 mod kernel;
 mod neurons;
 mod schedule;
+#[cfg(test)]
+pub(super) mod testing;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 

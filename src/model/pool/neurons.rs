@@ -7,7 +7,7 @@ use super::block::{BLOCK, Block};
 use super::column::Column;
 use super::drive::Share;
 use super::dynamics::{DriveInto, Dynamics, Moment, Place, wide};
-use super::kernel::{Marks, Pass, Span, Tick, flush_negligible};
+use super::kernel::{Marks, Pass, Tick, flush_negligible};
 use super::schedule::Schedule;
 use super::{Fill, Pool};
 use crate::numeric::lines::{LANES, Lines};
@@ -48,6 +48,15 @@ fn by_block(slots: &Range<u32>) -> impl Iterator<Item = (usize, Range<usize>)> +
             (index, start.max(base) - base..end.min(base + BLOCK) - base)
         })
         .filter(|(_, offsets)| !offsets.is_empty())
+}
+
+/// The positions of the set bits, ascending.
+fn ones(mut bits: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = (bits != 0).then_some(bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        position
+    })
 }
 
 impl<D: Dynamics<STATES, COEFFICIENTS>, const STATES: usize, const COEFFICIENTS: usize>
@@ -134,8 +143,11 @@ impl<D: Dynamics<STATES, COEFFICIENTS>, const STATES: usize, const COEFFICIENTS:
         }
     }
 
+    #[inline(always)]
     fn drive(&mut self, index: usize, offsets: &Range<usize>, into: (Share, usize), now: Tick) {
-        if let Some(drive) = &mut self.blocks[index].drive {
+        if let Some(drive) = &mut self.blocks[index].drive
+            && drive.has(into.0)
+        {
             let ((share, column), first) = (into, index * BLOCK / LANES);
             let (column, neurons) = (&mut self.state[column][first..], &self.ordinals[first..]);
             drive.add(share, column, neurons, offsets.clone(), now);
@@ -150,7 +162,7 @@ impl<D: Dynamics<STATES, COEFFICIENTS>, const STATES: usize, const COEFFICIENTS:
         forced: &[u32],
         outcome: &mut Outcome<'_>,
     ) {
-        let (base, span) = (index * BLOCK, Span::new(&offsets));
+        let base = index * BLOCK;
         if self.blocks[index].is_stale() {
             self.blocks[index].refresh(D::coefficients);
         }
@@ -163,26 +175,24 @@ impl<D: Dynamics<STATES, COEFFICIENTS>, const STATES: usize, const COEFFICIENTS:
         }
 
         let mut marks = Marks::default();
-        let pass = Pass {
+        let mut pass = Pass {
             block: &self.blocks[index],
-            state: self.state.each_mut().map(|column| &mut column[base / LANES..]),
-            neurons: &self.ordinals[base / LANES..],
-            span,
+            state: &mut self.state,
+            neurons: &self.ordinals,
+            first_line: base / LANES,
             now,
         };
-        if pass.advance::<D>(&mut marks) || !forced.is_empty() {
-            let mut forced_marks = Marks::default();
-            for offset in forced.iter().map(|&slot| slot as usize - base) {
-                forced_marks[offset / LANES] |= 1 << (offset % LANES);
-            }
-            for line in span.start..span.end {
-                let mut left = marks[line] | forced_marks[line];
-                while left != 0 {
-                    let (lane, bit) = (left.trailing_zeros() as usize, left & left.wrapping_neg());
-                    let (marked, forced) = (marks[line] & bit != 0, forced_marks[line] & bit != 0);
-                    self.settle(base + line * LANES + lane, marked, forced, now, outcome);
-                    left ^= bit;
-                }
+        let mut lines = pass.advance::<D>(&offsets, &mut marks);
+        let mut forced_marks = Marks::default();
+        for offset in forced.iter().map(|&slot| slot as usize - base) {
+            forced_marks[offset / LANES] |= 1 << (offset % LANES);
+            lines |= 1 << (offset / LANES);
+        }
+        for line in ones(lines) {
+            for lane in ones((marks[line] | forced_marks[line]).into()) {
+                let [marked, forced] =
+                    [marks[line], forced_marks[line]].map(|set| set >> lane & 1 == 1);
+                self.settle(base + line * LANES + lane, marked, forced, now, outcome);
             }
         }
 

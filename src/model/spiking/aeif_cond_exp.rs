@@ -50,10 +50,7 @@ spiking_variables! {
     I_E = table::I_E,
 }
 
-// The potential, relative to rest while it is computed, and the adaptation take two columns each.
-const POTENTIAL: usize = 0;
-const ADAPTATION: usize = 2;
-positions!(@from 4, usize: EXCITATION, INHIBITION, REFRACTORY, SPIKES);
+positions!(usize: POTENTIAL, _FINE_V, ADAPTATION, _FINE_W, EXCITATION, INHIBITION, REFRACTORY, SPIKES);
 
 /// A narrower onset than this, in mV, counts as none.
 const MIN_DELTA_T: f64 = 1e-6;

@@ -13,7 +13,7 @@ use super::membrane::{
 use super::table;
 use crate::model::pool::{self, Context, DriveInto, Dynamics, Parameters, Place};
 use crate::model::{Inlet, Kind, Model, Spiking, Variable};
-use crate::numeric::math::polynomial;
+use crate::numeric::math::{at_most, polynomial};
 
 pub static MODEL: Model = Model {
     name: "iaf_cond_exp",
@@ -90,7 +90,9 @@ impl Dynamics<4, 12> for IafCondExp {
             ex_rate * ex_skew * (rate * e_ex - pull) + in_rate * in_skew * (rate * e_in - pull);
         // Rational forms of (1 - exp(-rate)) / rate and of 6 coth(rate / 2) / rate - 12 / rate^2,
         // each right for small rates and in the limit of great ones.
-        let series = polynomial(rate, [1.0, 1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0]);
+        let capped = at_most(rate, 20.0);
+        let series =
+            polynomial(capped, [1.0, 1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0]);
         let relaxation = series / (series * rate + 1.0);
         let knee = rate * 6.0 + 60.0;
         let damping = knee / (knee + rate * rate);

@@ -13,7 +13,7 @@ use super::membrane::{
 use super::table;
 use crate::model::pool::{self, Context, DriveInto, Dynamics, Parameters, Place};
 use crate::model::{Inlet, Kind, Model, Spiking, Variable};
-use crate::numeric::math::at_least;
+use crate::numeric::math::{at_least, fma};
 
 pub static MODEL: Model = Model {
     name: "iaf_psc_alpha",
@@ -78,7 +78,7 @@ impl Dynamics<6, 13> for IafPscAlpha {
     ) -> mask32x16<S> {
         let synaptic = advance_channel(ex_rise, ex_current, &channels[..4])
             + advance_channel(in_rise, in_current, &channels[4..]);
-        let next = *v + ((*v * leak + (i_e + context.current) * gain) + synaptic);
+        let next = *v + (fma(*v, leak, (i_e + context.current) * gain) + synaptic);
         *v = tainted(count_down(refractory).select(at_least(next, floor), *v), next);
         crossed(*v, threshold)
     }
@@ -109,8 +109,8 @@ fn advance_channel<S: Simd>(
     coefficients: &[f32x16<S>],
 ) -> f32x16<S> {
     let &[loss, feed, rise_gain, current_gain] = coefficients else { unreachable!() };
-    let change = *rise * rise_gain + *current * current_gain;
-    *current += *current * loss + *rise * feed;
-    *rise += *rise * loss;
+    let change = fma(*rise, rise_gain, *current * current_gain);
+    *current += fma(*current, loss, *rise * feed);
+    *rise = fma(*rise, loss, *rise);
     change
 }

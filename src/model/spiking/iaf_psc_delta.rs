@@ -7,7 +7,7 @@ use super::membrane::{count_down, crossed, loss, mean_decay, rate, refractory_ti
 use super::table;
 use crate::model::pool::{self, Context, DriveInto, Dynamics, Parameters, Place};
 use crate::model::{Inlet, Kind, Model, Spiking, Variable};
-use crate::numeric::math::at_least;
+use crate::numeric::math::{at_least, fma};
 
 pub static MODEL: Model = Model {
     name: "iaf_psc_delta",
@@ -64,7 +64,7 @@ impl Dynamics<3, 6> for IafPscDelta {
         &[leak, gain, kept, i_e, floor, threshold]: &[f32x16<S>; 6],
         context: &Context<'_, S>,
     ) -> mask32x16<S> {
-        let next = *v + ((*v * leak + (i_e + context.current) * gain) + *input);
+        let next = (*v + *input) + fma(*v, leak, (i_e + context.current) * gain);
         let free = count_down(refractory);
         *v = tainted(free.select(at_least(next, floor), *v), next);
         // Input that is kept through the refractory time waits in the inlet itself.

@@ -7,6 +7,7 @@ use super::membrane::{count_down, crossed, loss, overlap, rate, refractory_ticks
 use super::table;
 use crate::model::pool::{self, Context, DriveInto, Dynamics, Parameters, Place};
 use crate::model::{Inlet, Kind, Model, Spiking, Variable};
+use crate::numeric::math::fma;
 
 pub static MODEL: Model = Model {
     name: "iaf_psc_exp",
@@ -65,12 +66,11 @@ impl Dynamics<4, 8> for IafPscExp {
         &[leak, ex_loss, in_loss, gain, ex_gain, in_gain, i_e, threshold]: &[f32x16<S>; 8],
         context: &Context<'_, S>,
     ) -> mask32x16<S> {
-        let change =
-            (*v * leak + (i_e + context.current) * gain) + (*ex * ex_gain + *inh * in_gain);
-        let next = *v + change;
+        let inflow = fma(*ex, ex_gain, fma(*inh, in_gain, (i_e + context.current) * gain));
+        let next = *v + fma(*v, leak, inflow);
         *v = tainted(count_down(refractory).select(next, *v), next);
-        *ex += *ex * ex_loss;
-        *inh += *inh * in_loss;
+        *ex = fma(*ex, ex_loss, *ex);
+        *inh = fma(*inh, in_loss, *inh);
         crossed(*v, threshold)
     }
 

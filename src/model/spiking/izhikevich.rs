@@ -51,10 +51,9 @@ spiking_variables! {
     ),
 }
 
-// Columns of state and of coefficients. Wide numbers take two.
-const POTENTIAL: usize = 0;
-const RECOVERY: usize = 2;
-const INPUT: usize = 4;
+positions!(usize: POTENTIAL, _FINE_V, RECOVERY, _FINE_U, INPUT);
+
+/// The first coefficients, which take two columns each.
 const WIDE_PARAMETERS: [u8; 5] = [A, B, I_E, V_TH, V_MIN];
 const CONSISTENT: usize = 2 * WIDE_PARAMETERS.len();
 

@@ -4,6 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, mask32x16};
 
 use crate::model::pool::Parameters;
+use crate::numeric::math::fma;
 
 /// How many time constants a tick lasts, kept finite.
 pub fn rate(parameters: Parameters<'_>, tau: u8) -> f64 {
@@ -55,7 +56,7 @@ pub fn count_down<S: Simd>(ticks_left: &mut f32x16<S>) -> mask32x16<S> {
 /// the threshold test finds it at no further cost.
 #[inline(always)]
 pub fn tainted<S: Simd>(value: f32x16<S>, witness: f32x16<S>) -> f32x16<S> {
-    value + witness * 0.0
+    fma(witness, 0.0, value)
 }
 
 /// The potentials that have reached the threshold or are NaN.

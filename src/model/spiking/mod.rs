@@ -11,6 +11,8 @@ pub mod poisson;
 pub mod pulse;
 pub mod spike_source;
 mod table;
+#[cfg(test)]
+mod tests;
 
 /// Bounds what a neuron that fires at random emits in a tick, and with it the cost of the tick.
 const MAX_RANDOM_SPIKES: f32 = 1000.0;
