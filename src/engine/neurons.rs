@@ -221,7 +221,7 @@ impl Neurons {
         for (neuron, position) in stretch.neurons().zip(stretch.positions()) {
             *self.external.get_mut(neuron) = shared.clone().or_else(|| {
                 Some(match given {
-                    [] => (0..external.inputs).map(|i| draws.external_weight(neuron, i)).collect(),
+                    [] => draws.external_weights(neuron, external.inputs).collect(),
                     _ => given[position as usize * inputs..][..inputs].into(),
                 })
             });

@@ -161,8 +161,10 @@ impl Plan {
         let draws = |purpose| Draws::new(self.tally.seed, purpose, self.tally.ordinal);
         reply.weights = if external.weights.is_empty() {
             let draws = draws(Purpose::External);
-            let of = |neuron| (0..external.inputs).map(move |at| draws.external_weight(neuron, at));
-            group.neurons().flat_map(of).collect()
+            group
+                .neurons()
+                .flat_map(|neuron| draws.external_weights(neuron, external.inputs))
+                .collect()
         } else {
             external.weights.iter().copied().cycle().take(len as usize).collect()
         };

@@ -98,11 +98,15 @@ impl Draws {
     }
 
     /// The [`external_weight`](Self::external_weight) of each input of a neuron.
-    pub fn external_weights(&self, neuron: u32, out: &mut [f32]) {
-        for (first, out) in (0..).step_by(LANES).zip(out.chunks_mut(LANES)) {
-            let [words, ..] = self.sixteen_blocks(first, [neuron, 0], Domain::External);
-            store(words.map(signed_unit), out);
-        }
+    pub fn external_weights(&self, neuron: u32, inputs: u32) -> impl Iterator<Item = f32> {
+        let mut words = [0; LANES];
+        (0..inputs).map(move |input| {
+            let lane = input as usize % LANES;
+            if lane == 0 {
+                [words, ..] = self.sixteen_blocks(input, [neuron, 0], Domain::External);
+            }
+            signed_unit(words[lane])
+        })
     }
 
     /// Two independent words for each synapse, set by its source, target and repeat alone.

@@ -78,8 +78,7 @@ fn values_have_the_right_moments_singly_or_in_bulk() {
 
 #[test]
 fn external_weights_are_uniform_singly_or_in_bulk() {
-    let mut weights = vec![0.0; 20_001];
-    draws().external_weights(3, &mut weights);
+    let weights: Vec<_> = draws().external_weights(3, 20_001).collect();
     assert_eq!(weights[20_000], draws().external_weight(3, 20_000));
     assert_moments(weights.into_iter().map(f64::from), 0.0, 1.0 / 3.0);
 }
