@@ -5,3 +5,4 @@ mod examples;
 #[allow(dead_code, unused_imports)]
 mod harness;
 mod import;
+mod transport;
