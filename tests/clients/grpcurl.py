@@ -1,0 +1,59 @@
+"""Calls through the real grpcurl, which learns the API by reflection alone."""
+
+import json
+import subprocess
+from array import array
+from dataclasses import dataclass
+
+from compose import run
+
+NETWORK_CALLS = {"Apply", "Run", "Start", "Stop", "Reset", "Watch", "Session"}
+
+
+def full_name(call: str) -> str:
+    if call == "ListNodes":
+        return f"neurond.v1.ClusterService/{call}"
+    if call in NETWORK_CALLS or "Network" in call:
+        return f"neurond.v1.NetworkService/{call}"
+    return call if "/" in call else f"neurond.v1.NeuronService/{call}"
+
+
+@dataclass
+class Grpcurl:
+    address: str
+    token: str | None
+
+    def __call__(self, call: str, request: dict) -> dict:
+        [reply] = self.stream(call, request)
+        return reply
+
+    def stream(self, call: str, *requests: dict) -> list[dict]:
+        """All the replies of a call that must succeed."""
+        text = self.attempt(call, *requests, check=True).stdout
+        # Only a whole reply begins in the first column.
+        return json.loads("[" + text.replace("\n{", ",{") + "]")
+
+    def refusal(self, call: str, request: dict) -> str:
+        """What grpcurl prints for a call that must fail."""
+        done = self.attempt(call, request, check=False)
+        assert done.returncode != 0, done.stdout
+        return done.stderr
+
+    def attempt(self, call: str, *requests: dict, check: bool) -> subprocess.CompletedProcess[str]:
+        header = ["-H", f"authorization: Bearer {self.token}"] if self.token else []
+        command = ["grpcurl", "-plaintext", *header, "-d", "@", self.address, full_name(call)]
+        return run(command, check=check, input="\n".join(map(json.dumps, requests)))
+
+    def services(self) -> list[str]:
+        return run(["grpcurl", "-plaintext", self.address, "list"]).stdout.split()
+
+    def node_names(self) -> list[str]:
+        return [node["name"] for node in self("ListNodes", {}).get("nodes", [])]
+
+
+def outputs(reply: dict) -> list[tuple[str, list[float]]]:
+    """A reply's outputs, to six decimals of the 32-bit values that were sent."""
+    return [
+        (output["neurons"], [round(value, 6) for value in array("f", output["values"])])
+        for output in reply["outputs"]
+    ]
