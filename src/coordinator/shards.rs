@@ -24,6 +24,8 @@ struct Seat {
     host: Arc<Host>,
     neurons: u64,
     synapses: u64,
+    /// The estimated memory of those neurons and synapses.
+    bytes: u64,
     /// Whether other shards may wait for frames from here.
     exports: bool,
     /// The node left when the network could do without it.
@@ -37,6 +39,10 @@ impl Seat {
                 total.fetch_add(new.wrapping_sub(old), Relaxed);
             }
         };
+        let (old, new) = (self.neurons + self.synapses, neurons + synapses);
+        if new < old {
+            self.bytes = (self.bytes as f64 * new as f64 / old as f64) as u64;
+        }
         change(&self.host.networks, self.neurons.min(1), neurons.min(1));
         change(&self.host.neurons, self.neurons, neurons);
         change(&self.host.synapses, self.synapses, synapses);
@@ -85,10 +91,9 @@ impl Shards {
         self.seats.iter().map(|seat| seat.synapses).sum()
     }
 
-    /// Each node with living neurons, and its neurons and synapses.
-    pub fn occupied(&self) -> impl Iterator<Item = (&Host, u64, u64)> {
-        let occupied = self.seats.iter().filter(|seat| seat.neurons > 0);
-        occupied.map(|seat| (&*seat.host, seat.neurons, seat.synapses))
+    /// Each node with living neurons, and the estimated bytes that the network takes there.
+    pub fn occupied(&self) -> impl Iterator<Item = (&Host, u64)> {
+        self.seats.iter().filter(|seat| seat.neurons > 0).map(|seat| (&*seat.host, seat.bytes))
     }
 
     /// The shards that ticks may change.
@@ -129,9 +134,18 @@ impl Shards {
     fn seat_on(&mut self, host: HostId) -> Option<usize> {
         self.seats.iter().position(|seat| seat.host.id == host).or_else(|| {
             let host = self.members.host(host)?;
-            self.seats.push(Seat { host, neurons: 0, synapses: 0, exports: false, gone: false });
+            let (neurons, synapses, bytes, exports, gone) = Default::default();
+            self.seats.push(Seat { host, neurons, synapses, bytes, exports, gone });
             Some(self.seats.len() - 1)
         })
+    }
+
+    /// Notes the estimated memory of new neurons or synapses.
+    pub fn count_bytes(&mut self, growth: &[(HostId, u64)]) {
+        for seat in &mut self.seats {
+            let here = growth.iter().filter(|(host, _)| *host == seat.host.id);
+            seat.bytes = here.fold(seat.bytes, |sum, (_, bytes)| sum.saturating_add(*bytes));
+        }
     }
 
     pub fn count_synapses(&mut self, shard: ShardId, made: u64, removed: u64) {

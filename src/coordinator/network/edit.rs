@@ -57,6 +57,9 @@ impl Network {
     pub(super) async fn carry_out(&mut self, edit: Edit) -> Result<u64> {
         self.plan.commit();
         self.shards.follow(&self.plan, &edit.opens)?;
+        if edit.steps.iter().any(|step| matches!(step.order, Order::Spawn(_) | Order::Connect(_))) {
+            self.shards.count_bytes(&edit.bytes);
+        }
         if edit.bytes.iter().any(|&(_, bytes)| bytes >= LARGE_EDIT_BYTES) {
             self.horizons.forget_cost();
         }

@@ -1,21 +1,12 @@
 //! Refuses growth that the nodes have no memory for, before anything is allocated.
 
 use super::Network;
-use crate::coordinator::shards::Shards;
 use crate::error::{Error, Kind, Result};
 use crate::link::Memory;
 use crate::order::HostId;
 
 /// The growth that goes unchecked between two looks, and so must be left free at each.
 const UNCHECKED_BYTES: u64 = 16 << 20;
-
-/// Each node's estimated growth if the network is forked.
-pub fn of_a_copy(shards: &Shards) -> Vec<(HostId, u64)> {
-    shards
-        .occupied()
-        .map(|(host, neurons, synapses)| (host.id, neurons * 64 + synapses * 8))
-        .collect()
-}
 
 impl Network {
     pub(super) async fn check_memory(&mut self, growth: &[(HostId, u64)]) -> Result<()> {

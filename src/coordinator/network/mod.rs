@@ -234,7 +234,8 @@ impl Network {
     }
 
     async fn fork(&mut self, request: &pb::ForkNetworkRequest) -> Result<Handle> {
-        self.check_memory(&memory::of_a_copy(&self.shards)).await?;
+        let growth: Vec<_> = self.shards.occupied().map(|(host, bytes)| (host.id, bytes)).collect();
+        self.check_memory(&growth).await?;
         let shards = self.shards.fork().await?;
         let (mut copy, handle) = Self::new(&request.name, self.plan.clone(), shards, self.now);
         if let Some(seed) = request.seed {
@@ -270,7 +271,7 @@ impl Network {
         summary.speed = self.pace().map_or(0.0, |pace| pace.speed);
         summary.lag_ms = self.lag_ms();
         summary.error.clone_from(&self.stopped_by);
-        let nodes = || self.shards.occupied().map(|(host, ..)| &host.hello.name);
+        let nodes = || self.shards.occupied().map(|(host, _)| &host.hello.name);
         if nodes().count() != summary.nodes.len()
             || nodes().any(|node| summary.nodes.binary_search(node).is_err())
         {

@@ -94,7 +94,11 @@ impl Observers {
         taken
     }
 
-    pub fn drop_abandoned_watches(&mut self) {
+    /// Drops the Watches, and the retries of Runs, whose readers have left.
+    pub fn drop_abandoned_listeners(&mut self) {
+        for run in &mut self.runs {
+            run.retries.retain(|retry| !retry.is_abandoned());
+        }
         let before = self.watches.len();
         self.watches.retain(|watch| !watch.writer.is_abandoned());
         if self.watches.len() < before {

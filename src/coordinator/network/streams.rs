@@ -96,7 +96,7 @@ impl Network {
     }
 
     pub(super) fn drop_abandoned_streams(&mut self) {
-        self.observers.drop_abandoned_watches();
+        self.observers.drop_abandoned_listeners();
         self.end_runs(|run| run.writer.is_abandoned().then_some(Ok(())));
     }
 

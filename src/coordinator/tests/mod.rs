@@ -137,6 +137,18 @@ async fn growth_must_fit_each_node_and_their_machine() {
 }
 
 #[tokio::test]
+async fn a_fork_is_costed_by_what_is_left_of_the_original() {
+    let rig = Rig::new(1, 40 << 20);
+    for name in ["a", "b"] {
+        rig.call(json!({"spawn": {"name": name, "count": 300_000}})).await;
+    }
+    let fork = json!({"fork_network": {"name": "copy"}});
+    assert_eq!(rig.refused(fork.clone()).await.kind, Kind::Exhausted);
+    rig.call(json!({"terminate": {"neurons": ["a"]}})).await;
+    rig.call(fork).await;
+}
+
+#[tokio::test]
 async fn a_node_that_leaves_ends_the_calls_that_wait_for_it() {
     let mut rig = chain(2).await;
     let node = rig.nodes.pop().unwrap();
