@@ -28,6 +28,15 @@ pub struct Started {
     rests_until: Option<Instant>,
 }
 
+/// Who wants the clock to move.
+#[derive(Clone, Copy)]
+pub enum Mover {
+    /// Runs, or Start.
+    Free,
+    /// A Pass or Stimulate.
+    Feed,
+}
+
 pub enum Due {
     Now(u64),
     /// At this time, or else when something changes.
@@ -154,12 +163,16 @@ impl Network {
         }
         let is_idle = self.shards.active().next().is_none()
             && self.observers.demand(&self.plan).shards.is_empty();
-        self.allow(if is_idle { u64::MAX } else { self.horizons.size() }, UNREAD_BYTES)
+        self.allow(if is_idle { u64::MAX } else { self.horizons.size() }, Mover::Free)
     }
 
-    /// How many of the `wanted` ticks the next horizon may have. None may run while a Run's reader
-    /// is more than `unread_bytes` behind.
-    pub(super) fn allow(&mut self, wanted: u64, unread_bytes: usize) -> Due {
+    /// How many of the `wanted` ticks the next horizon may have.
+    pub(super) fn allow(&mut self, wanted: u64, mover: Mover) -> Due {
+        let unread_bytes = match mover {
+            Mover::Free => UNREAD_BYTES,
+            // A client may take a few steps before it reads on.
+            Mover::Feed => 2 * UNREAD_BYTES,
+        };
         if self.observers.a_run_is_behind(unread_bytes) {
             return Due::Later(None);
         }
@@ -174,7 +187,7 @@ impl Network {
             let lag_ms = self.plan.time_ms(lag);
             tracing::warn!(network = ?self.name, lag_ms, "network is behind its pace");
         }
-        pace.allow(self.now, ticks)
+        pace.allow(self.now, ticks, mover)
     }
 
     /// Runs horizons for as long as they follow at once and nothing else needs attention.

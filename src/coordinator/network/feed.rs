@@ -1,10 +1,9 @@
 //! Pass and Stimulate: rows of values go out with the horizons, and outputs come back with them.
 
-use super::clock::{Due, Faulted, Outcome};
+use super::clock::{Due, Faulted, Mover, Outcome};
 use super::commands::Origin;
 use super::{Nested, Network, values};
 use crate::coordinator::handle::{Caller, Lane};
-use crate::coordinator::limits::UNREAD_BYTES;
 use crate::coordinator::request::Answer;
 use crate::error::{Error, Kind, Result};
 use crate::order::{Advance, Input, InputKind, NeuronSet, Probe, ShardId, Spike};
@@ -13,9 +12,6 @@ use crate::proto::v1 as pb;
 
 /// The values that one horizon carries in and out, unless a single row has more.
 const HORIZON_VALUES: u64 = 4 << 20;
-/// A feed may go beyond the point where a Run's slow reader holds the clock, so that a client can
-/// make a few steps before it reads on.
-const UNREAD_BYTES_OF_A_FEED: usize = 2 * UNREAD_BYTES;
 
 /// A feed in progress.
 struct Feeding {
@@ -142,7 +138,7 @@ impl Network {
                 false => self.horizons.size(),
             };
             let wanted = feeding.most_ticks(self.now).min(size);
-            let wait = match self.allow(wanted, UNREAD_BYTES_OF_A_FEED) {
+            let wait = match self.allow(wanted, Mover::Feed) {
                 Due::Now(ticks) => {
                     self.feed_horizon(&mut feeding, ticks, batched).await?;
                     if self.now == feeding.end || feeding.fault.stops_at(self.now) {
