@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::horizon::surely_cheap_ticks;
 use super::pace::Pace;
 use super::{Network, values};
 use crate::coordinator::limits::{MAX_SPEED, MIN_SPEED, UNREAD_BYTES};
@@ -163,7 +164,12 @@ impl Network {
         }
         let is_idle = self.shards.active().next().is_none()
             && self.observers.demand(&self.plan).shards.is_empty();
-        self.allow(if is_idle { u64::MAX } else { self.horizons.size() }, Mover::Free)
+        self.allow(if is_idle { u64::MAX } else { self.horizon_size() }, Mover::Free)
+    }
+
+    pub(super) fn horizon_size(&self) -> u64 {
+        let (neurons, shards) = (self.plan.neurons(), self.plan.shards().len());
+        self.horizons.size().max(surely_cheap_ticks(neurons, self.shards.synapses(), shards))
     }
 
     /// How many of the `wanted` ticks the next horizon may have.

@@ -135,7 +135,7 @@ impl Network {
             let batched = self.can_batch(&feeding.feed);
             let size = match batched {
                 true => self.horizons.batch_size(self.plan.neurons()),
-                false => self.horizons.size(),
+                false => self.horizon_size(),
             };
             let wanted = feeding.most_ticks(self.now).min(size);
             let wait = match self.allow(wanted, Mover::Feed) {

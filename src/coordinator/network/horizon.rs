@@ -16,6 +16,14 @@ const BATCH_OUTPUTS: u64 = 1 << 25;
 /// The most that one measurement multiplies the size by.
 const GROWTH: u64 = 4;
 
+/// The ticks that fit in the target even if every synapse works in each. Measurements include the
+/// time spent queueing behind other networks, and shortening a cheap horizon only adds to that.
+pub fn surely_cheap_ticks(neurons: u32, synapses: u64, shards: usize) -> u64 {
+    let exchange_ns = if shards > 1 { 100_000 } else { 0 };
+    let tick_ns = 200 + 20 * u64::from(neurons) + 2 * synapses + exchange_ns;
+    TARGET.as_nanos() as u64 / tick_ns
+}
+
 pub struct Horizons {
     ticks: u64,
     batched_ticks: u64,
@@ -47,9 +55,11 @@ impl Horizons {
     }
 
     pub fn measure(&mut self, batched: bool, ticks: u64, elapsed: Duration) {
-        if ticks == 1 || self.round_trip.is_some() {
-            self.round_trip = Some(self.round_trip.map_or(elapsed, |least| least.min(elapsed)));
-        }
+        self.round_trip = match self.round_trip {
+            // At the smallest size, the link or the nodes may have become slower than they were.
+            Some(least) if self.ticks > 1 => Some(least.min(elapsed)),
+            _ => (ticks == 1).then_some(elapsed),
+        };
         let target = (self.round_trip.unwrap_or_default() * ROUND_TRIPS).clamp(TARGET, SLOW_TARGET);
         let fitting = (ticks as f64 * target.div_duration_f64(elapsed)) as u64;
         let size = if batched { &mut self.batched_ticks } else { &mut self.ticks };
@@ -70,6 +80,7 @@ mod tests {
 
     fn settled_size(round_trip_us: u64, tick_us: u64) -> u64 {
         let mut horizons = Horizons::default();
+        horizons.measure(false, 1, Duration::from_micros(tick_us));
         for _ in 0..50 {
             let ticks = horizons.size();
             horizons.measure(false, ticks, Duration::from_micros(round_trip_us + ticks * tick_us));
@@ -85,7 +96,7 @@ mod tests {
     }
 
     #[test]
-    fn a_link_slower_than_the_target_does_not_shrink_horizons_to_one_tick() {
+    fn a_link_that_turns_slow_does_not_shrink_horizons_to_one_tick() {
         assert!(settled_size(6_000, 50) > 300);
     }
 }
