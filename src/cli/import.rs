@@ -24,14 +24,19 @@ use crate::{
 const DEFAULT_MODEL: &str = "tanh";
 
 /// An edge list as commands.
-pub struct Imported {
+pub struct Imported<'a> {
     pub group: String,
     pub model: String,
-    pub steps: Vec<Step>,
+    /// The steps that make the neurons and then the synapses, each with its file.
+    pub parts: [(&'a Path, Vec<Step>); 2],
 }
 
 /// Reads an edge list and its node table, and tells the user what was assumed or left out.
-pub fn load(file: &Path, args: &args::Edges, models: &[pb::Model]) -> Result<Imported> {
+pub fn load<'a>(
+    file: &'a Path,
+    args: &'a args::Edges,
+    models: &[pb::Model],
+) -> Result<Imported<'a>> {
     let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
     if ["yaml", "yml", "json"].iter().any(|network_file| extension == *network_file) {
         return Err(in_file(file)("this is no edge list; `neurond run` loads network files").into());
@@ -81,14 +86,15 @@ pub fn load(file: &Path, args: &args::Edges, models: &[pb::Model]) -> Result<Imp
     report(file, &edges.notes);
     let group =
         args.group.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| name_from(file));
-    Ok(Imported { steps: edges.into_steps(&group, name), group, model: name.to_owned() })
+    let (spawn, connects) = edges.into_steps(&group, name);
+    let parts = [(args.node_table.as_deref().unwrap_or(file), vec![spawn]), (file, connects)];
+    Ok(Imported { parts, group, model: name.to_owned() })
 }
 
 pub async fn import(args: &args::Import, token: Option<&str>) -> Result<()> {
     let remote = Remote::connect(&args.server.server, token).await?;
     let imported = load(&args.file, &args.edges, &remote.models().await?)?;
-    let upload =
-        Upload { remote: &remote, file: &args.file, steps: &imported.steps, stop: interruption() };
+    let upload = Upload { remote: &remote, parts: &imported.parts, stop: interruption() };
     let named = pb::CreateNetworkRequest { network: name_from(&args.file), ..Default::default() };
     let settings = args.network.over(named);
     let (name, group) = (&settings.network, &imported.group);
@@ -147,8 +153,7 @@ fn settings_of(network: &pb::Network) -> pb::CreateNetworkRequest {
 /// Sends an import's steps. Each way of doing so gives the size of what it added.
 struct Upload<'a> {
     remote: &'a Remote,
-    file: &'a Path,
-    steps: &'a [Step],
+    parts: &'a [(&'a Path, Vec<Step>)],
     stop: CancellationToken,
 }
 
@@ -194,14 +199,16 @@ impl Upload<'_> {
     async fn send(&self, network: &str, group_id: &mut Option<String>) -> Result<pb::Network> {
         let mut session = self.remote.session().await?;
         let mut made = pb::Network::default();
-        for step in self.steps {
+        let steps =
+            self.parts.iter().flat_map(|(file, steps)| steps.iter().map(move |step| (file, step)));
+        for (file, step) in steps {
             if self.stop.is_cancelled() {
                 return Err(Interrupted("; nothing was imported".to_owned()).into());
             }
             let mut addressed = step.clone();
             addressed.address("", network);
             session.send(addressed);
-            match session.receive().await.map_err(|cause| failed(self.file, step.origin, cause))? {
+            match session.receive().await.map_err(|cause| failed(file, &step.origin, cause))? {
                 Reply::Spawn(pb::SpawnResponse { group: Some(group), .. }) => {
                     (*group_id, made.neurons, made.nodes) =
                         (Some(group.id), group.count, group.nodes);

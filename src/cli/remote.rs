@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Code, Status, Streaming};
 
-use super::{Result, console};
+use super::{Result, console, in_file};
 use crate::{
     client::Client,
     formats::{Origin, Step},
@@ -39,8 +39,8 @@ pub fn explain(status: Status) -> String {
 }
 
 /// Names the file and the place of a step that failed.
-pub fn failed(file: &Path, origin: Origin, cause: impl std::fmt::Display) -> String {
-    format!("{}: {origin}: {cause}", file.display())
+pub fn failed(file: &Path, origin: &Origin, cause: impl std::fmt::Display) -> String {
+    in_file(file)(origin.blame(&cause.to_string()))
 }
 
 /// Whether making a network of this name would destroy something. `default` always exists.

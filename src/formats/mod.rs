@@ -8,7 +8,7 @@ pub mod spike_file;
 pub mod table;
 pub mod text;
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use crate::proto::v1 as pb;
 
@@ -50,23 +50,34 @@ pub struct Step {
 }
 
 /// The place to show when a server refuses a step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
     /// An entry of a network file's `commands`, counted from 1.
     Listed { number: usize, line: usize },
-    /// The neurons of an edge list or node table.
-    Neurons,
-    /// A run of an edge list's rows.
-    Rows { first_line: usize, last_line: usize },
+    /// Rows of a table: the line of each entry in the command's lists.
+    Rows(Arc<[usize]>),
 }
 
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Listed { number, line } => write!(f, "line {line}: step {number}"),
-            Self::Neurons => f.write_str("its neurons"),
-            Self::Rows { first_line, last_line } => write!(f, "lines {first_line} to {last_line}"),
-        }
+impl Origin {
+    /// Puts the place before a server's message. One that starts with a field such as
+    /// `labels[7]: ` is about a single row.
+    pub fn blame(&self, message: &str) -> String {
+        let lines = match self {
+            Self::Listed { number, line } => {
+                return format!("line {line}: step {number}: {message}");
+            }
+            Self::Rows(lines) => lines,
+        };
+        let one_row = message.split_once("]: ").and_then(|(field, cause)| {
+            let (list, entry) = field.split_once('[').filter(|(list, _)| !list.contains(' '))?;
+            let line = lines.get(entry.parse::<usize>().ok()?)?;
+            Some(format!("line {line}: {}: {cause}", list.trim_end_matches(".list.values")))
+        });
+        one_row.unwrap_or_else(|| match &lines[..] {
+            [first, .., last] => format!("lines {first} to {last}: {message}"),
+            [line] => format!("line {line}: {message}"),
+            [] => message.to_owned(),
+        })
     }
 }
 

@@ -30,6 +30,8 @@ pub struct Options {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeTable {
     pub ids: Vec<String>,
+    /// The line of each id.
+    pub lines: Vec<usize>,
     /// One value for each neuron, by parameter.
     pub parameters: BTreeMap<String, Vec<f64>>,
     /// What was left out, for the user to see.
@@ -75,6 +77,7 @@ pub fn parse(
             return Err(Error::at(row.line, message));
         }
         nodes.ids.push(id.to_owned());
+        nodes.lines.push(row.line);
         for ((column, _), values) in columns.iter().zip(&mut values) {
             values.push(numbers.read(&table, row, *column)?);
         }

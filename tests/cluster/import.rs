@@ -81,7 +81,7 @@ fn a_failed_import_leaves_nothing_and_harms_nothing() {
     let good = folder.file("good.csv", "a,b,2\n");
     // Only the server can see the cycle, and only in the second chunk.
     let cyclic = folder.file("cyclic.csv", "a,b,1,0\n".repeat(150_000) + "b,a,1,0\n");
-    fails(&mut import(&cluster, &cyclic, &[]), &["cyclic.csv: lines 150001", "cycle"]);
+    fails(&mut import(&cluster, &cyclic, &[]), &["cyclic.csv: line 150001", "cycle"]);
     assert_eq!(network_names(&cluster), ["default"]);
 
     succeeds(&mut import(&cluster, &good, &[]));
@@ -102,6 +102,16 @@ fn a_failed_import_leaves_nothing_and_harms_nothing() {
     assert_eq!(describe()["neurons"], 4);
     succeeds(&mut import(&cluster, &good, &["--replace"]));
     assert_eq!(describe()["neurons"], 2);
+}
+
+#[test]
+fn a_value_that_the_server_refuses_is_traced_to_its_line() {
+    let (cluster, folder) = (Cluster::serve(), Folder::new());
+    let edges = folder.file("edges.csv", "a,b,1,1\n\nb,a,1,0.01\na,a,1,1\n");
+    fails(&mut import(&cluster, &edges, &[]), &["edges.csv: line 3: ", "0.01 ms"]);
+    let nodes = folder.file("nodes.csv", "id,tau_m\na,-3\nb,1\n");
+    let flags = ["--model", "iaf_psc_exp", "--node-table", &nodes];
+    fails(&mut import(&cluster, &edges, &flags), &["nodes.csv: line 2: ", "tau_m"]);
 }
 
 #[test]

@@ -42,9 +42,8 @@ pub async fn run(args: &args::Run, common: &Common) -> Result<()> {
     let models = remote.models().await?;
     let mut imports = Vec::new();
     if let Some(file) = &args.import {
-        let mut steps = import::load(file, &args.edges, &models)?.steps;
-        steps.iter_mut().for_each(|step| step.address("", name));
-        imports.push((file, steps));
+        imports.extend(import::load(file, &args.edges, &models)?.parts);
+        imports.iter_mut().flat_map(|(_, steps)| steps).for_each(|step| step.address("", name));
     }
     let exists = remote.network(name).await?.as_ref().is_some_and(is_taken);
     if exists && !args.network.replace {

@@ -45,7 +45,13 @@ impl Output {
     }
 
     /// The answer to a Pass, Stimulate or Read. As text it is one line for each row.
-    pub fn rows(&mut self, origin: Origin, span_ms: Range<f64>, rows: u32, outputs: &[pb::Output]) {
+    pub fn rows(
+        &mut self,
+        origin: &Origin,
+        span_ms: Range<f64>,
+        rows: u32,
+        outputs: &[pb::Output],
+    ) {
         let rows = if self.json { 1 } else { rows as usize };
         for row in (0..rows).filter(|_| !outputs.is_empty()) {
             let outputs = outputs.iter().map(|output| {
@@ -63,7 +69,7 @@ impl Output {
     }
 
     /// One line for each sample.
-    pub fn samples(&mut self, origin: Origin, samples: &pb::Samples) {
+    pub fn samples(&mut self, origin: &Origin, samples: &pb::Samples) {
         let width = (samples.values.len() / samples.times_ms.len().max(1)).max(1);
         for (time_ms, values) in samples.times_ms.iter().zip(samples.values.chunks(width)) {
             let values = Values {
@@ -76,9 +82,10 @@ impl Output {
         }
     }
 
-    fn line(&mut self, origin: Origin, time_ms: f64, outputs: Vec<Values<'_>>) {
+    fn line(&mut self, origin: &Origin, time_ms: f64, outputs: Vec<Values<'_>>) {
         if self.json {
-            let step = if let Origin::Listed { number, .. } = origin { Some(number) } else { None };
+            let step =
+                if let Origin::Listed { number, .. } = origin { Some(*number) } else { None };
             let line = serde_json::to_string(&Line { step, time_ms, outputs });
             self.pending += &line.expect("plain values always serialise");
         } else {

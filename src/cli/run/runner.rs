@@ -72,8 +72,8 @@ impl<'a> Runner<'a> {
         while let Some(step) = steps.next() {
             let done = total - steps.len() - 1;
             if let Kind::Run(request) = step.command {
-                let outcome = self.run(request, step.origin).await;
-                outcome.map_err(|cause| failed(file, step.origin, cause))?;
+                let outcome = self.run(request, &step.origin).await;
+                outcome.map_err(|cause| failed(file, &step.origin, cause))?;
                 continue;
             }
             let mut window = vec![step];
@@ -108,13 +108,13 @@ impl<'a> Runner<'a> {
         total: usize,
     ) -> Result<()> {
         let sent: Vec<_> =
-            window.iter().map(|step| (step.origin, row_counts(&step.command))).collect();
+            window.iter().map(|step| (step.origin.clone(), row_counts(&step.command))).collect();
         let mut since = Instant::now();
         window.into_iter().for_each(|step| self.session.send(step));
         for ((origin, rows), done) in sent.into_iter().zip(done..) {
             self.show(done as f64 / total as f64, format!("step {} of {total}", done + 1));
             let reply =
-                self.session.receive().await.map_err(|cause| failed(file, origin, cause))?;
+                self.session.receive().await.map_err(|cause| failed(file, &origin, cause))?;
             let elapsed = since.elapsed();
             since += elapsed;
             let replies = match reply {
@@ -123,7 +123,7 @@ impl<'a> Runner<'a> {
             };
             let mut is_running = false;
             for (reply, rows) in replies.into_iter().zip(rows) {
-                is_running |= self.accept(reply, rows, origin);
+                is_running |= self.accept(reply, rows, &origin);
             }
             if is_running {
                 self.summary.running += elapsed;
@@ -135,7 +135,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Takes one answer, and tells whether it is part of running the network, not of building it.
-    fn accept(&mut self, reply: Reply, rows: u32, origin: Origin) -> bool {
+    fn accept(&mut self, reply: Reply, rows: u32, origin: &Origin) -> bool {
         match reply {
             Reply::PassValues(pb::PassResponse { start_ms, time_ms, outputs })
             | Reply::Stimulate(pb::StimulateResponse { start_ms, time_ms, outputs }) => {
@@ -157,7 +157,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Uses the streaming call, so that memory stays flat however long the run.
-    async fn run(&mut self, mut request: pb::RunRequest, origin: Origin) -> Result<()> {
+    async fn run(&mut self, mut request: pb::RunRequest, origin: &Origin) -> Result<()> {
         let (network, chosen) = (request.network.clone(), request.record.clone());
         if chosen.is_empty() {
             let groups = self.census.spiking(&network, &[]).await?;

@@ -49,8 +49,7 @@ struct Chunk {
     /// Empty if the file has none, and so are the delays.
     weights: Vec<f64>,
     delays_ms: Vec<f64>,
-    first_line: usize,
-    last_line: usize,
+    lines: Vec<usize>,
 }
 
 /// Gives ids their positions: the node table's, or else in order of first mention.
@@ -84,6 +83,7 @@ impl Positions {
         let position = self.nodes.ids.len() as u32;
         self.by_id.insert(id.to_owned(), position);
         self.nodes.ids.push(id.to_owned());
+        self.nodes.lines.push(row.line);
         Ok(position)
     }
 }
@@ -96,10 +96,10 @@ pub fn parse(text: &str, options: &Options, nodes: Option<NodeTable>) -> Result<
     let mut chunks: Vec<Chunk> = Vec::new();
     table.for_each_row(|row| {
         if chunks.last().is_none_or(|chunk| chunk.pairs.sources.len() == CHUNK_ROWS) {
-            chunks.push(Chunk { first_line: row.line, ..Chunk::default() });
+            chunks.push(Chunk::default());
         }
         let chunk = chunks.last_mut().expect("there is a chunk with room");
-        chunk.last_line = row.line;
+        chunk.lines.push(row.line);
         chunk.pairs.sources.push(positions.of(row, columns.source, "source")?);
         chunk.pairs.targets.push(positions.of(row, columns.target, "target")?);
         if let Some(column) = columns.weight {
@@ -168,8 +168,8 @@ impl EdgeList {
         Ok(())
     }
 
-    /// One Spawn, then the Connects in the file's order. The steps name no network.
-    pub fn into_steps(self, group: &str, model: &str) -> Vec<Step> {
+    /// The Spawn, and the Connects in the file's order. The steps name no network.
+    pub fn into_steps(self, group: &str, model: &str) -> (Step, Vec<Step>) {
         let list = |values| pb::Distribution {
             kind: Some(pb::distribution::Kind::List(pb::distribution::List { values })),
         };
@@ -186,7 +186,7 @@ impl EdgeList {
             ..Default::default()
         };
         let connects = self.chunks.into_iter().map(|chunk| {
-            let Chunk { pairs, weights, delays_ms, first_line, last_line } = chunk;
+            let Chunk { pairs, weights, delays_ms, lines } = chunk;
             let connect = pb::ConnectRequest {
                 source: group.to_owned(),
                 target: group.to_owned(),
@@ -203,9 +203,10 @@ impl EdgeList {
                 }),
                 ..Default::default()
             };
-            Step { command: Kind::Connect(connect), origin: Origin::Rows { first_line, last_line } }
+            Step { command: Kind::Connect(connect), origin: Origin::Rows(lines.into()) }
         });
-        let spawn = Step { command: Kind::Spawn(spawn), origin: Origin::Neurons };
-        std::iter::once(spawn).chain(connects).collect()
+        let spawn =
+            Step { command: Kind::Spawn(spawn), origin: Origin::Rows(self.nodes.lines.into()) };
+        (spawn, connects.collect())
     }
 }

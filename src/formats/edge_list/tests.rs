@@ -64,6 +64,8 @@ fn doubts_and_mistakes_are_named_at_their_line() {
         ("a,b,1,2,3\n", 1, "--weight-column 3"),
         ("a,b,chemical\nb,c,gap\n", 1, "--weight-column"),
         ("a b 1,5\nb c 2,5\n", 1, "--separator"),
+        ("1 2 0.5,x\n2 3 1,y\n", 1, "--separator"),
+        ("a b {'weight': 1, 'kind': 2}\n", 1, "--separator"),
         ("My graph\na,b\nb,c\n", 1, "--skip-lines 1"),
         ("a,b\npre,post\n", 1, "--header no"),
         ("%%MatrixMarket matrix\n3 3 1\n1 2 1\n", 1, "Matrix Market"),
@@ -127,10 +129,9 @@ fn a_node_table_fixes_the_ids_and_their_order() {
 #[test]
 fn long_lists_go_in_chunks_under_4_mib() {
     let text = "a,b,0.1,0.3\n".repeat(CHUNK_ROWS + 1);
-    let mut steps = parse(&text, &Options::default(), None).unwrap().into_steps("g", "tanh");
-    let last = CHUNK_ROWS + 1;
-    assert_eq!(steps[2].origin, Origin::Rows { first_line: last, last_line: last });
-    let Kind::Connect(connect) = &mut steps[1].command else { panic!("not a connect") };
+    let (_, mut steps) = parse(&text, &Options::default(), None).unwrap().into_steps("g", "tanh");
+    assert_eq!(steps[1].origin, Origin::Rows([CHUNK_ROWS + 1].into()));
+    let Kind::Connect(connect) = &mut steps[0].command else { panic!("not a connect") };
     let widest = vec![u32::MAX; CHUNK_ROWS];
     connect.rule = Some(Rule::Pairs(pb::Pairs { sources: widest.clone(), targets: widest }));
     assert!(connect.encoded_len() < 4 << 20);

@@ -16,9 +16,10 @@ use crate::proto::v1 as pb;
 pub const MAX_BYTES: u64 = 256 << 20;
 /// The deepest nesting. The schema itself needs about ten levels.
 const MAX_DEPTH: usize = 32;
-/// The most values that aliases may repeat, in all.
-const MAX_REPEATED_VALUES: usize = 4_000_000;
-/// The most text that aliases may repeat, in all.
+/// The values that aliases may repeat, plus one for each byte of the file, so that the time to read
+/// or refuse a file follows its size.
+const MAX_REPEATED_VALUES: usize = 250_000;
+/// The text that aliases may repeat.
 const MAX_REPEATED_BYTES: usize = 64 << 20;
 
 /// A network to create, and the steps to take in it.
@@ -32,11 +33,12 @@ pub struct NetworkFile {
 pub fn parse(text: &str) -> Result<NetworkFile> {
     check_opening(text)?;
     // What is written out is bounded by the file's size; only what aliases add needs a limit.
+    let repeats = MAX_REPEATED_VALUES + text.len();
     let options = serde_saphyr::options! {
         strict_booleans: true,
         with_snippet: false,
         alias_limits: serde_saphyr::alias_limits! {
-            max_total_replayed_events: MAX_REPEATED_VALUES,
+            max_total_replayed_events: repeats,
         },
         budget: serde_saphyr::budget! {
             max_depth: MAX_DEPTH,
@@ -44,7 +46,7 @@ pub fn parse(text: &str) -> Result<NetworkFile> {
             max_nodes: usize::MAX,
             max_aliases: usize::MAX,
             max_merge_keys: usize::MAX,
-            max_recorded_anchor_events: MAX_REPEATED_VALUES,
+            max_recorded_anchor_events: repeats,
             max_total_scalar_bytes: 2 * text.len() + MAX_REPEATED_BYTES,
             enforce_alias_anchor_ratio: false,
         },
@@ -62,18 +64,21 @@ pub fn parse(text: &str) -> Result<NetworkFile> {
 /// YAML would blame a title on the line after it.
 fn check_opening(text: &str) -> Result<()> {
     let is_content = |line: &str| !line.is_empty() && !line.starts_with(['#', '%']);
-    match lines(text).find(|line| is_content(line.text.trim())) {
-        None => Err(Error::whole("the file is empty; a network file lists `commands:`")),
-        Some(line) if !line.text.contains([':', '{', '[']) && !line.text.starts_with("---") => {
-            let message = format!(
-                "{} is not `key: value`; if it is a title, remove it or start it with #. \
-                 A network file is YAML or JSON; `neurond import` reads edge lists",
-                excerpt(line.text.trim())
-            );
-            Err(Error::at(line.number, message))
-        }
-        Some(_) => Ok(()),
+    let Some(line) = lines(text).find(|line| is_content(line.text.trim())) else {
+        return Err(Error::whole("the file is empty; a network file lists `commands:`"));
+    };
+    let opening = line.text.trim_matches([' ', '\t']);
+    let has_key = opening.ends_with(':') || opening.contains(": ") || opening.contains(":\t");
+    if has_key || opening.starts_with(['{', '[']) || opening.starts_with("---") {
+        return Ok(());
     }
+    let cure = if opening.contains(':') {
+        "put a plain space after the colon"
+    } else {
+        "if it is a title, remove it or start it with #. A network file is YAML or JSON; \
+         `neurond import` reads edge lists"
+    };
+    Err(Error::at(line.number, format!("{} is not `key: value`; {cure}", excerpt(opening))))
 }
 
 fn explain(text: &str, error: &serde_saphyr::Error) -> Error {
@@ -82,9 +87,8 @@ fn explain(text: &str, error: &serde_saphyr::Error) -> Error {
     let mut message = UserMessageFormatter.format_message(cause).into_owned();
     if cause.budget_breach().is_some() || matches!(cause, Yaml::AliasReplayLimitExceeded { .. }) {
         message = format!(
-            "the file nests more than {MAX_DEPTH} levels deep, or its aliases repeat more than \
-             {MAX_REPEATED_VALUES} values or {} MiB; write it out plainly ({message})",
-            MAX_REPEATED_BYTES >> 20
+            "the file nests more than {MAX_DEPTH} levels deep, or its aliases repeat far more \
+             than it holds; write it out plainly ({message})"
         );
     } else if !matches!(cause, Yaml::Message { .. })
         && let Some(source) = lines(text).find(|source| Some(source.number) == line)

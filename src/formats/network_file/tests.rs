@@ -102,6 +102,7 @@ fn mistakes_are_named_at_their_line() {
         ("[y]", "[y[0]]", 7, "needs quotes"),
         ("source: y", "source: [y]", 6, "source: [y]"),
         ("network: n", "My network\nnetwork: n", 1, "title"),
+        ("network: n", "network:\u{a0}n", 1, "plain space"),
         ("network: n", "network:", 1, "found nothing"),
         ("dt_ms: ", "dt_ms:\u{a0}", 2, "no-break space"),
     ] {

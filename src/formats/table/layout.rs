@@ -210,8 +210,12 @@ impl<'a> Sample<'a> {
     /// Without a header, `a b 1,5` splits in two ways.
     fn check_separator(&self) -> Result<()> {
         let splits_either_way = |cells: &Vec<String>| {
-            cells[0].contains(' ')
-                && cells.get(1).is_none_or(|cell| is_number(cell.split(' ').next().unwrap_or("")))
+            let starts_with_number = |cell: &String| cell.split(' ').next().is_some_and(is_number);
+            // NetworkX ends a row with a dictionary, which has commas.
+            cells[0].contains(" {")
+                || (cells[0].contains(' ')
+                    && (cells[0].split_whitespace().all(is_number)
+                        || cells.get(1).is_none_or(starts_with_number)))
         };
         if self.separator != Separator::Spaces
             && self.has_columns()
