@@ -37,6 +37,11 @@ impl Pattern {
         !self.cuts.is_empty() && self.cuts.contains(&(row, column))
     }
 
+    /// Whether no synapse was removed by itself.
+    pub fn is_whole(&self) -> bool {
+        self.cuts.is_empty()
+    }
+
     pub fn cut(&mut self, row: u32, column: u32) {
         self.cuts.insert((row, column));
         self.reweigh(row, column, 0.0);

@@ -1,46 +1,32 @@
 //! Recomputes the due cells of one stage, in one lane or a batch of them.
 //!
-//! Each cell sums its inputs in order of creation. When it comes to a matrix it waits there, and
-//! the matrices then run oldest first for all their waiting cells at once, which keeps that order.
+//! Each cell sums its inputs in order of creation. When it comes to a block it waits there, and
+//! the blocks then run oldest first for all their waiting cells at once, which keeps that order.
 
 use std::collections::BTreeMap;
 
 use super::{
     Levels,
+    blocks::{Operands, Waiting},
     cells::{ANNOUNCE, Duty, KEPT, PASSED, level},
     lanes::Signal,
     wiring::Input,
 };
 use crate::{
-    engine::{
-        pattern::{NONE, Weights},
-        roster::Status,
-    },
+    engine::{pattern::NONE, roster::Status},
     model,
-    numeric::{dense::TILE, simd},
+    numeric::simd,
     order::{Combine, Fault},
 };
 
-/// A cell whose sum has reached a matrix.
-#[derive(Clone, Copy)]
-struct Waiting {
-    /// Its place among the stage's due cells.
-    index: u32,
-    /// The input after the matrix.
-    resume: u32,
-    column: u32,
-}
-
-/// By (the matrix's Connect, its block).
+/// By (the block's Connect, the block).
 type Queues = BTreeMap<(u32, u32), Vec<Waiting>>;
 
 #[derive(Clone, Default)]
 pub struct Scratch {
     /// For each due cell and lane: its sum, then its input, then its output.
     values: Vec<f32>,
-    matrix_inputs: Vec<f32>,
-    matrix_sums: Vec<f32>,
-    tiles: Vec<u32>,
+    operands: Operands,
     /// The cells that something is spoken to, ascending.
     spoken_to: Vec<u32>,
 }
@@ -139,7 +125,7 @@ impl Levels {
     }
 
     #[inline(always)]
-    fn tap<const SINGLE: bool>(&self, tap: u32) -> Signal<'_> {
+    pub(super) fn tap<const SINGLE: bool>(&self, tap: u32) -> Signal<'_> {
         let standing = self.taps.value[tap as usize];
         if SINGLE {
             Signal::Steady(standing)
@@ -161,15 +147,15 @@ impl Levels {
             if spoken_to || self.cells.traits[slot as usize].combine != Combine::Sum {
                 self.combine_one_by_one::<SINGLE>(slot, spoken_to, sums);
             } else {
-                self.sum_until_matrix::<SINGLE>(slot, index, 0, sums, &mut queues);
+                self.sum_until_block::<SINGLE>(slot, index, 0, sums, &mut queues);
             }
         }
         while let Some(((_, block), waiting)) = queues.pop_first() {
-            self.run_matrix::<SINGLE>(block, &waiting, scratch);
-            for Waiting { index, resume, column } in waiting {
+            let (values, operands) = (&mut scratch.values, &mut scratch.operands);
+            self.run_block::<SINGLE>(self.block(block), &waiting, values, operands);
+            for Waiting { index, resume, .. } in waiting {
                 let sums = &mut scratch.values[index as usize * lanes..][..lanes];
-                sums.copy_from_slice(&scratch.matrix_sums[column as usize * lanes..][..lanes]);
-                self.sum_until_matrix::<SINGLE>(
+                self.sum_until_block::<SINGLE>(
                     due[index as usize],
                     index,
                     resume,
@@ -181,7 +167,7 @@ impl Levels {
     }
 
     #[inline(always)]
-    fn sum_until_matrix<const SINGLE: bool>(
+    fn sum_until_block<const SINGLE: bool>(
         &self,
         slot: u32,
         index: u32,
@@ -190,18 +176,17 @@ impl Levels {
         queues: &mut Queues,
     ) {
         for (resume, &input) in (from + 1..).zip(&self.inputs.get(slot).list[from as usize..]) {
-            if let Input::Block { block, column } = input {
-                let pattern = &self.block(block).pattern;
-                if matches!(pattern.weights, Weights::Matrix { .. }) {
-                    let queue = queues.entry((pattern.connect, block)).or_default();
+            match input {
+                Input::Synapse { tap, weight, .. } => {
+                    self.tap::<SINGLE>(tap).fold(sums, |sum, x| weight.mul_add(x, sum))
+                }
+                Input::Block { block, column } => {
+                    let queue =
+                        queues.entry((self.block(block).pattern.connect, block)).or_default();
                     return queue.push(Waiting { index, resume, column });
                 }
+                Input::Removed => {}
             }
-            self.each_synapse(
-                input,
-                #[inline(always)]
-                |tap, weight| self.tap::<SINGLE>(tap).fold(sums, |sum, x| weight.mul_add(x, sum)),
-            );
         }
     }
 
@@ -223,29 +208,6 @@ impl Levels {
             }
             Input::Removed => {}
         }
-    }
-
-    /// Carries the waiting cells' sums through a matrix, into `scratch.matrix_sums`.
-    #[inline(always)]
-    fn run_matrix<const SINGLE: bool>(&self, id: u32, waiting: &[Waiting], scratch: &mut Scratch) {
-        let (block, lanes) = (self.block(id), if SINGLE { 1 } else { self.lanes.count });
-        let Weights::Matrix { matrix, .. } = &block.pattern.weights else { return };
-        scratch.matrix_inputs.resize(block.taps.len() * lanes, 0.0);
-        for (&tap, inputs) in block.taps.iter().zip(scratch.matrix_inputs.chunks_exact_mut(lanes)) {
-            let signal = if tap == NONE { Signal::Steady(0.0) } else { self.tap::<SINGLE>(tap) };
-            signal.fold(inputs, |_, x| x);
-        }
-        scratch.matrix_sums.clear();
-        scratch.matrix_sums.resize(block.pattern.targets.len().next_multiple_of(TILE) * lanes, 0.0);
-        scratch.tiles.clear();
-        for &Waiting { index, column, .. } in waiting {
-            let sums = &scratch.values[index as usize * lanes..][..lanes];
-            scratch.matrix_sums[column as usize * lanes..][..lanes].copy_from_slice(sums);
-            scratch.tiles.push(column / TILE as u32);
-        }
-        scratch.tiles.sort_unstable();
-        scratch.tiles.dedup();
-        matrix.accumulate(&scratch.matrix_inputs, lanes, &scratch.tiles, &mut scratch.matrix_sums);
     }
 
     /// The general way: any combination, with spoken values in place of taps.
