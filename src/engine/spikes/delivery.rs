@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use super::{
     Flight, Instant, SpikeSynapses,
     prefetch::prefetch,
-    row::{Contents, Key, Row, Run, each_stored},
+    row::{Row, Run},
 };
 use crate::{
     engine::neurons::Neurons,
@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// How many flights ahead a row, its run and the run's synapses are fetched. Each needs the last.
-const AHEAD: [usize; 3] = [12, 8, 4];
+const AHEAD: [usize; 3] = [18, 12, 6];
 /// The words fetched ahead of a run; the hardware follows on from there.
 const PREFETCHED_WORDS: usize = 256;
 const LINE_WORDS: usize = 16;
@@ -33,7 +33,7 @@ impl SpikeSynapses {
         spikes.iter().take(32).for_each(|spike| prefetch(self.rows.get(spike.neuron)));
         for (index, &spike) in spikes.iter().enumerate() {
             if let Some(next) = spikes.get(index + 2) {
-                let runs = &self.rows.get(next.neuron).runs;
+                let runs = self.rows.get(next.neuron).runs();
                 runs.iter().step_by(2).take(32).for_each(prefetch);
             }
             if self.file_one(spike, self.newest_connect, 0) {
@@ -49,9 +49,9 @@ impl SpikeSynapses {
         let Spike { tick, neuron: source } = spike;
         let Some(row) = self.rows.written(source) else { return false };
         let (mut hint, mut filed, mut is_instant) = (0, [None; 2], false);
-        for (index, run) in (0..).zip(&row.runs) {
+        for (index, run) in (0..).zip(row.runs()) {
             let (delay, late) = (run.key.delay, run.key.port.is_late());
-            if delay != row.runs[hint as usize].key.delay {
+            if delay != row.runs()[hint as usize].key.delay {
                 hint = index;
             }
             let due = tick + u64::from(delay);
@@ -61,7 +61,7 @@ impl SpikeSynapses {
                 self.calendars[usize::from(late)].file(due, Flight { source, delay, hint, newest });
             }
         }
-        let longest = row.runs.last().map_or(0, |run| run.key.delay);
+        let longest = row.runs().last().map_or(0, |run| run.key.delay);
         row.busy_until = row.busy_until.max(tick + u64::from(longest));
         is_instant
     }
@@ -70,7 +70,7 @@ impl SpikeSynapses {
     fn file_instants(&mut self, source: u32, neurons: &Neurons) {
         let mut instants = std::mem::take(&mut self.instants);
         let row = self.rows.get(source);
-        for run in row.runs_of(0, 0).filter(|run| !run.key.port.is_late()) {
+        for (_, run) in row.runs_of(0, 0).filter(|(_, run)| !run.key.port.is_late()) {
             let family = run.key.family;
             self.each_synapse(row, run, |port, target, weight| {
                 if let Some(stage) =
@@ -109,7 +109,7 @@ impl SpikeSynapses {
     fn deliver_spoken(&mut self, late: bool, neurons: &mut Neurons) {
         for spike in &self.spoken {
             let row = self.rows.get(spike.source);
-            for run in row.runs.iter().filter(|run| carries(run, late, spike.newest)) {
+            for run in row.runs().iter().filter(|run| carries(run, late, spike.newest)) {
                 let family = run.key.family;
                 self.each_synapse(row, run, |port, target, weight| {
                     let neuron = neurons.living(family, neurons.slot_behind(family, port, target));
@@ -141,9 +141,12 @@ impl SpikeSynapses {
         for (index, flight) in flights.iter().enumerate() {
             self.prefetch_ahead(&flights[index..]);
             let row = self.rows.get(flight.source);
-            for run in row.runs_of(flight.delay, flight.hint) {
+            for (index, run) in row.runs_of(flight.delay, flight.hint) {
                 if carries(run, late, flight.newest) {
-                    self.deliver_run(row, run, neurons);
+                    let inlet = neurons.inlet(run.key.family, run.key.port);
+                    if !inlet.is_some_and(|inlet| row.add_to(index, inlet)) {
+                        self.deliver_one_by_one(row, run, neurons);
+                    }
                     words += 8 + row.payload(run).len() as u64;
                 }
             }
@@ -158,7 +161,7 @@ impl SpikeSynapses {
             prefetch(self.rows.get(flight.source));
         }
         if let Some(flight) = flights.get(AHEAD[1]) {
-            let runs = self.rows.get(flight.source).runs.iter();
+            let runs = self.rows.get(flight.source).runs().iter();
             runs.skip((flight.hint as usize).saturating_sub(1)).take(3).for_each(prefetch);
         }
         if let Some(flight) = flights.get(AHEAD[2]) {
@@ -169,22 +172,10 @@ impl SpikeSynapses {
     #[inline(always)]
     fn prefetch_synapses(&self, flight: &Flight) {
         let row = self.rows.get(flight.source);
-        if let Some(run) = row.runs.get(flight.hint as usize) {
+        if let Some(run) = row.runs().get(flight.hint as usize) {
             let words = row.payload(run);
             let words = &words[..words.len().min(PREFETCHED_WORDS)];
             words.iter().step_by(LINE_WORDS).chain(words.last()).for_each(prefetch);
-        }
-    }
-
-    #[inline(always)]
-    fn deliver_run(&self, row: &Row, run: &Run, neurons: &mut Neurons) {
-        let Key { family, port, .. } = run.key;
-        if let Contents::Stored(targets, weights) = row.contents(run)
-            && let Some(inlet) = neurons.inlet(family, port)
-        {
-            each_stored(targets, weights, |target, weight| inlet[target as usize] += weight);
-        } else {
-            self.deliver_one_by_one(row, run, neurons);
         }
     }
 

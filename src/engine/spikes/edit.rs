@@ -144,7 +144,7 @@ impl SpikeSynapses {
     ) {
         self.newest_connect = origin.connect;
         let row = self.rows.get_mut(source);
-        let mut runs: Vec<_> = row.runs.iter().map(|run| (run.key, row.contents(run))).collect();
+        let mut runs: Vec<_> = row.runs().iter().map(|run| (run.key, row.contents(run))).collect();
         new.for_each(|(key, contents)| runs.push((key, contents)));
         // Births matter only to spikes in flight, and to keep stored runs in order with patterns.
         let has_pattern = runs.iter().any(|run| matches!(run.1, Contents::Pattern { .. }));
@@ -164,11 +164,11 @@ impl SpikeSynapses {
         neurons: &mut Neurons,
         judge: &mut dyn FnMut(u32) -> Verdict,
     ) -> u64 {
-        let Some(row) = self.rows.written(source).filter(|row| !row.runs.is_empty()) else {
+        let Some(row) = self.rows.written(source).filter(|row| !row.runs().is_empty()) else {
             return 0;
         };
         let (mut changed, mut kept, mut patterns) = (0, Vec::new(), Vec::new());
-        for run in &row.runs {
+        for run in row.runs() {
             let key @ Key { family, port, .. } = run.key;
             match row.contents(run) {
                 Contents::Stored(targets, weights) => {
@@ -218,13 +218,13 @@ impl SpikeSynapses {
     /// Removes every synapse out of a terminated source, and counts them.
     pub fn remove_source(&mut self, source: u32, neurons: &mut Neurons) -> u64 {
         let removed = self.edit(source, neurons, &mut |_| Verdict::Cut);
-        self.rows.take(source, |row: &Row| row.runs.is_empty());
+        self.rows.take(source, |row: &Row| row.runs().is_empty());
         removed
     }
 
     /// Drops every synapse to a terminated target, so that its slot can be reused.
     pub fn sweep(&mut self, neurons: &mut Neurons) {
-        let in_use = self.rows.iter().filter(|(_, row)| !row.runs.is_empty());
+        let in_use = self.rows.iter().filter(|(_, row)| !row.runs().is_empty());
         for source in in_use.map(|(source, _)| source).collect::<Vec<_>>() {
             self.edit(source, neurons, &mut |_| Verdict::Keep);
         }

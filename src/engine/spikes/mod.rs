@@ -93,7 +93,7 @@ impl SpikeSynapses {
     /// Visits each synapse out of `source`.
     pub fn outgoing(&self, source: u32, neurons: &Neurons, mut visit: impl FnMut(Dumped)) {
         let (row, mut count) = (self.rows.get(source), 0);
-        for run in &row.runs {
+        for run in row.runs() {
             let Key { family, delay, born, .. } = run.key;
             self.each_synapse(row, run, |port, stored, weight| {
                 count += 1;

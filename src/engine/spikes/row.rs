@@ -63,6 +63,8 @@ pub struct Run {
     start: u32,
     len: u32,
     weight: f32,
+    /// No stored target is greater.
+    highest: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -107,7 +109,7 @@ pub fn each_stored(targets: RunTargets<'_>, weights: RunWeights<'_>, visit: impl
 
 #[derive(Clone, Default)]
 pub struct Row {
-    pub runs: SmallVec<[Run; 1]>,
+    runs: SmallVec<[Run; 1]>,
     words: Box<[u32]>,
     /// The last tick in which a spike that has left the source arrives.
     pub busy_until: u64,
@@ -142,16 +144,34 @@ impl Row {
         )
     }
 
-    /// The runs of one delay. `hint` is where they began when the spike left; an edit may have
+    /// Adds the weights of the row's run `index` to its targets' entries, unless it is a pattern.
+    #[inline(always)]
+    pub fn add_to(&self, index: usize, inlet: &mut [f32]) -> bool {
+        let run = &self.runs[index];
+        let Contents::Stored(targets, weights) = self.contents(run) else { return false };
+        assert!((run.highest as usize) < inlet.len(), "a synapse outlived its target's slot");
+        // SAFETY: only `RowWriter` makes runs and words, and a row gets both together. It sets
+        // `highest` to the greatest of the run's targets, and that is in bounds.
+        each_stored(targets, weights, |target, weight| unsafe {
+            *inlet.get_unchecked_mut(target as usize) += weight;
+        });
+        true
+    }
+
+    pub fn runs(&self) -> &[Run] {
+        &self.runs
+    }
+
+    /// The runs of one delay, with their indices. `hint` is where they began when the spike left; an edit may have
     /// moved them since.
     #[inline(always)]
-    pub fn runs_of(&self, delay: u32, hint: u32) -> impl Iterator<Item = &Run> {
+    pub fn runs_of(&self, delay: u32, hint: u32) -> impl Iterator<Item = (usize, &Run)> {
         let (runs, hint) = (self.runs.as_slice(), hint as usize);
         let begins_there = runs.get(hint).is_some_and(|run| run.key.delay == delay)
             && (hint == 0 || runs[hint - 1].key.delay != delay);
         let first =
             if begins_there { hint } else { runs.partition_point(|run| run.key.delay < delay) };
-        runs[first..].iter().take_while(move |run| run.key.delay == delay)
+        (first..).zip(&runs[first..]).take_while(move |(_, run)| run.key.delay == delay)
     }
 }
 
@@ -172,7 +192,14 @@ impl RowWriter {
             Contents::Pattern { id, row } => {
                 self.close_run();
                 let layout = Layout::Pattern;
-                return self.runs.push(Run { key, layout, start: id, len: row, weight: 0.0 });
+                return self.runs.push(Run {
+                    key,
+                    layout,
+                    start: id,
+                    len: row,
+                    weight: 0.0,
+                    highest: 0,
+                });
             }
         };
         let len = match targets {
@@ -203,7 +230,8 @@ impl RowWriter {
     fn close_run(&mut self) {
         let Some(key) = self.open.take().filter(|_| !self.targets.is_empty()) else { return };
         let shared = shared_weight(&self.weights);
-        let wide = self.targets.iter().fold(0, |bits, target| bits | target) > u32::from(u16::MAX);
+        let highest = self.targets.iter().fold(0, |highest: u32, &target| highest.max(target));
+        let wide = highest > u32::from(u16::MAX);
         let start = u32::try_from(self.words.len()).expect("one source's synapses fit 16 GiB");
         self.runs.push(Run {
             key,
@@ -211,6 +239,7 @@ impl RowWriter {
             start,
             len: self.targets.len() as u32,
             weight: shared.unwrap_or(0.0),
+            highest,
         });
         if shared.is_none() {
             self.words.extend_from_slice(bytemuck::cast_slice(&self.weights));
