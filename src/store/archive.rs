@@ -1,7 +1,7 @@
 //! One checkpoint with its pieces as a single file, written and read as a stream of chunks.
 //!
-//! After the signature come the parts: the body, then each piece. A part's header counts the parts
-//! that follow, so a file that lost its end, or any part, is never taken for whole.
+//! After the signature come the parts: the body, then each piece. A part's header gives its number
+//! and the last one, so a file that lost any part is never taken for whole.
 
 use bytes::{Buf, BufMut, Bytes};
 use rustc_hash::FxHashSet;
@@ -15,17 +15,18 @@ use crate::error::{Error, Kind, Result};
 pub const CHUNK_BYTES: usize = 1 << 20;
 
 const MAGIC: Magic = *b"NRNDSAVE";
-const PART_HEADER_BYTES: usize = 36;
+const PART_HEADER_BYTES: usize = 40;
 
 /// The file that holds `body` and `pieces`, whose ids must differ. Their bytes are not copied.
 pub fn write(body: Bytes, pieces: Vec<(PieceId, Bytes)>) -> impl Iterator<Item = Bytes> + Send {
-    let counts = (0..=pieces.len() as u32).rev();
-    let parts = std::iter::once((0, body)).chain(pieces).zip(counts);
-    let parts = parts.flat_map(|((id, bytes), following)| {
+    let last = pieces.len() as u32;
+    let parts = std::iter::once((0, body)).chain(pieces).zip(0..);
+    let parts = parts.flat_map(move |((id, bytes), number)| {
         let mut header = Vec::with_capacity(PART_HEADER_BYTES);
         header.put_u128_le(id);
         header.put_u64_le(bytes.len() as u64);
-        header.put_u32_le(following);
+        header.put_u32_le(number);
+        header.put_u32_le(last);
         header.put_u32_le(format::checksum(&bytes));
         format::seal(&mut header, 0);
         let starts = (0..bytes.len()).step_by(CHUNK_BYTES);
@@ -44,8 +45,8 @@ pub struct Reader {
     buffer: Vec<u8>,
     /// Where in the file `buffer` begins.
     offset: u64,
-    /// How many parts the last header said would follow it.
-    following: Option<u32>,
+    /// How many pieces the body's header announced.
+    piece_count: usize,
     body: Option<Bytes>,
     pieces: Vec<(PieceId, Bytes)>,
     ids: FxHashSet<PieceId>,
@@ -67,7 +68,7 @@ impl Reader {
             expected: Expected::Signature,
             buffer: Vec::new(),
             offset: 0,
-            following: None,
+            piece_count: 0,
             body: None,
             pieces: Vec::new(),
             ids: FxHashSet::default(),
@@ -122,10 +123,14 @@ impl Reader {
             Expected::Header => {
                 let mut fields = format::unseal(&bytes, PART_HEADER_BYTES).ok_or_else(damaged)?;
                 let (id, length) = (fields.get_u128_le(), fields.get_u64_le());
-                let (following, checksum) = (fields.get_u32_le(), fields.get_u32_le());
-                let is_in_order = match self.following.replace(following) {
-                    None => following as usize <= MAX_PIECES,
-                    Some(before) => following == before - 1 && self.ids.insert(id),
+                let (number, last) = (fields.get_u32_le() as usize, fields.get_u32_le() as usize);
+                let checksum = fields.get_u32_le();
+                let is_in_order = if self.body.is_none() {
+                    self.piece_count = last;
+                    number == 0 && last <= MAX_PIECES
+                } else {
+                    (number, last) == (self.pieces.len() + 1, self.piece_count)
+                        && self.ids.insert(id)
                 };
                 if !is_in_order {
                     return Err(damaged());
@@ -144,7 +149,8 @@ impl Reader {
                     None => self.body = Some(bytes.into()),
                     Some(_) => self.pieces.push((id, bytes.into())),
                 }
-                Ok(if self.following == Some(0) { Expected::End } else { Expected::Header })
+                let is_last = self.pieces.len() == self.piece_count;
+                Ok(if is_last { Expected::End } else { Expected::Header })
             }
             Expected::End => Err(damage("goes on past its end", self.offset)),
             _ => Err(damaged()),

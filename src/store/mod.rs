@@ -13,6 +13,8 @@ mod read;
 mod replay;
 mod reserve;
 mod synced;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod writer;
 

@@ -135,5 +135,12 @@ fn make_folder(path: &Path) -> io::Result<()> {
 }
 
 fn sync_entries(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+    if !cfg!(unix) {
+        return Ok(());
+    }
+    File::open(folder)?.sync_all().or_else(|cause| match cause.kind() {
+        // Some shared and virtual file systems have no way to sync a folder.
+        io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported => Ok(()),
+        _ => Err(cause),
+    })
 }

@@ -107,6 +107,11 @@ impl SimulatedDisk {
         self.plan(steps, Fault::Error);
     }
 
+    /// Forgets the planned faults that have not happened yet.
+    pub fn cancel_faults(&self) {
+        lock(&self.0).faults.clear();
+    }
+
     /// How many operations have changed the disk, or tried to.
     pub fn steps(&self) -> u64 {
         lock(&self.0).steps
