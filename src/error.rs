@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-/// The kind of failure, which decides the status code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+/// The kind of failure, which decides the status code. Remembered replies store it by name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
     /// The request is wrong whatever the state.
     Invalid,
@@ -24,7 +26,7 @@ pub enum Kind {
 }
 
 /// A failure that names the request's field, the cause and the cure.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Error {
     pub kind: Kind,
     /// The path of the field at fault, such as `params.tau_m`; empty if there is none.

@@ -113,23 +113,29 @@ service! {
 
     async fn list_checkpoints(
         &self,
-        _: Request<pb::ListCheckpointsRequest>,
+        request: Request<pb::ListCheckpointsRequest>,
     ) -> Answer<pb::ListCheckpointsResponse> {
-        Err(Status::unimplemented("not built yet"))
+        Ok(Response::new(self.0.list_checkpoints(request.into_inner())))
     }
 
     async fn save_network(
         &self,
-        _: Request<pb::SaveNetworkRequest>,
+        request: Request<pb::SaveNetworkRequest>,
     ) -> Answer<Self::SaveNetworkStream> {
-        Err(Status::unimplemented("not built yet"))
+        Ok(streamed(self.0.save_network(request.into_inner()).await?))
     }
 
     async fn load_network(
         &self,
-        _: Request<Streaming<pb::LoadNetworkRequest>>,
+        request: Request<Streaming<pb::LoadNetworkRequest>>,
     ) -> Answer<pb::Network> {
-        Err(Status::unimplemented("not built yet"))
+        // A message that cannot be read ends the load, and its own status is the answer.
+        let mut failure = None;
+        let messages = request.into_inner().map(|read| {
+            read.map_err(|status| error::Error::invalid("", failure.insert(status).message()))
+        });
+        let loaded = self.0.load_network(messages).await;
+        failure.map_or_else(|| Ok(Response::new(loaded?)), Err)
     }
 }
 
@@ -139,8 +145,11 @@ impl ClusterService for Api {
         Ok(Response::new(self.0.list_nodes()))
     }
 
-    async fn drain_node(&self, _: Request<pb::DrainNodeRequest>) -> Answer<pb::DrainNodeResponse> {
-        Err(Status::unimplemented("not built yet"))
+    async fn drain_node(
+        &self,
+        request: Request<pb::DrainNodeRequest>,
+    ) -> Answer<pb::DrainNodeResponse> {
+        Ok(Response::new(self.0.drain_node(request.into_inner()).await?))
     }
 }
 

@@ -3,160 +3,159 @@
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
 
-use super::limits::LANE_CALLS;
-use super::members::{Event, Members};
-use super::outbox::{Delivery, Reader};
+use super::jobs::{Caller, Job, Lane, Lanes};
+use super::members;
 use super::request::{Answer, Request};
 use super::sync::lock;
 use crate::error::{Error, Kind, Result};
-use crate::link::NetworkId;
 use crate::proto::v1 as pb;
+use crate::store::{Key, Synced};
 
-pub type Caller<T> = oneshot::Sender<Result<T>>;
-
-pub enum Job {
-    Command(Box<Request>, Caller<Answer>),
-    Run(Box<pb::RunRequest>, Delivery, Caller<Reader>),
-    Watch(Box<pb::WatchRequest>, Caller<Reader>),
-    ListNeurons(Box<pb::ListNeuronsRequest>, Caller<pb::ListNeuronsResponse>),
-    ListSynapses(Box<pb::ListSynapsesRequest>, Caller<pb::ListSynapsesResponse>),
-    /// Makes a copy, which lives for as long as its handle does.
-    Fork(Box<pb::ForkNetworkRequest>, Caller<Handle>),
-    /// Ends the network if it has no neurons.
-    Retire(Caller<()>),
-}
-
-#[derive(Clone, Copy)]
-pub enum Lane {
-    /// Strictly one after another.
-    Commands,
-    /// May also be served in the middle of a long Pass or Stimulate.
-    Queries,
-}
-
-/// The task's ends of the lanes.
-pub struct Lanes {
-    pub commands: mpsc::Receiver<Job>,
-    pub queries: mpsc::Receiver<Job>,
-}
-
-impl Lanes {
-    pub fn get(&mut self, lane: Lane) -> &mut mpsc::Receiver<Job> {
-        match lane {
-            Lane::Commands => &mut self.commands,
-            Lane::Queries => &mut self.queries,
-        }
-    }
-
-    /// Drops every job, also those that are just being sent, so that no caller is left waiting.
-    pub async fn close(mut self) {
-        for lane in [&mut self.commands, &mut self.queries] {
-            lane.close();
-            while lane.recv().await.is_some() {}
-        }
-    }
-}
+/// How often a reader asks again when what it saw was undone by a failed write.
+const REREADS: u32 = 3;
+const REREAD_PAUSE: Duration = Duration::from_millis(50);
 
 /// What can be known of a network without asking its task.
-#[derive(Default)]
 pub struct Status {
-    /// Without groups. Brought up to date before each reply.
-    pub summary: Mutex<pb::Network>,
-    /// Why the task ended.
-    pub ending: OnceLock<Error>,
+    /// Without groups, and with the write that makes it durable. Up to date before each reply.
+    pub summary: Mutex<(pb::Network, Synced)>,
+    /// Why the task was ended, unless by a shutdown.
+    ending: OnceLock<Error>,
+    pub end: CancellationToken,
 }
 
 impl Status {
-    fn ending(&self) -> Error {
-        self.ending.get().cloned().unwrap_or_else(task_panicked)
+    pub fn new(end: CancellationToken) -> Self {
+        Self { summary: Mutex::default(), ending: OnceLock::new(), end }
+    }
+
+    pub fn ending(&self) -> Error {
+        match self.ending.get() {
+            Some(error) => error.clone(),
+            None if self.end.is_cancelled() => members::shutting_down(),
+            None => task_panicked(),
+        }
     }
 }
 
-/// The only way that a network's task can end without saying why.
+/// The only way that a task can end without saying why.
 pub fn task_panicked() -> Error {
-    let message = "the network was lost to a fault in the coordinator, whose log has the details; \
-                   delete the network and build it again";
+    let message = "the call met a fault in the coordinator, whose log has the details; restart \
+                   the coordinator, or delete the network and build it again";
     Error::new(Kind::Internal, "", message)
 }
 
-/// A network, alive or failed. Dropping the handle ends the network.
+/// A network. Dropping the handle ends its task, and leaves what is stored.
 pub struct Handle {
-    id: NetworkId,
+    pub key: Key,
     commands: mpsc::Sender<Job>,
     queries: mpsc::Sender<Job>,
     status: Arc<Status>,
 }
 
 impl Handle {
-    pub fn new(id: NetworkId, status: Arc<Status>) -> (Self, Lanes) {
-        let (commands, command_jobs) = mpsc::channel(LANE_CALLS);
-        let (queries, query_jobs) = mpsc::channel(LANE_CALLS);
-        let lanes = Lanes { commands: command_jobs, queries: query_jobs };
-        (Self { id, commands, queries, status }, lanes)
+    pub fn new(key: Key, status: Arc<Status>) -> (Self, Lanes) {
+        let (commands, queries, lanes) = Lanes::new();
+        (Self { key, commands, queries, status }, lanes)
     }
 
-    pub async fn call<T>(&self, lane: Lane, job: impl FnOnce(Caller<T>) -> Job) -> Result<T> {
+    pub async fn call<T: Unpin>(
+        &self,
+        lane: Lane,
+        job: impl FnOnce(Caller<T>) -> Job,
+    ) -> Result<T> {
         self.queue(lane, job).await.await
     }
 
-    /// Returns as soon as the command has its place in the lane.
-    pub async fn command(&self, lane: Lane, request: Request) -> Pending<Answer> {
-        let describes = matches!(request, Request::GetNetwork(_));
-        let mut pending = self.queue(lane, |caller| Job::Command(Box::new(request), caller)).await;
-        if describes {
-            pending.once_ended = |status| Ok(Answer::GetNetwork(post_mortem(status)));
+    /// Makes a call that changes nothing, so that another's failed write does not fail it.
+    pub async fn query<T: Unpin>(&self, job: impl Fn(Caller<T>) -> Job) -> Result<T> {
+        for _ in 0..REREADS {
+            let mut pending = self.queue(Lane::Queries, &job).await;
+            let reply = (&mut pending).await;
+            if !matches!(pending.synced.result(), Some(Err(_))) {
+                return reply;
+            }
         }
-        pending
+        self.call(Lane::Queries, job).await
     }
 
-    async fn queue<T>(&self, lane: Lane, job: impl FnOnce(Caller<T>) -> Job) -> Pending<T> {
-        let lane = match lane {
-            Lane::Commands => &self.commands,
+    /// Returns as soon as the job has its place in the lane.
+    pub async fn queue<T>(&self, lane: Lane, job: impl FnOnce(Caller<T>) -> Job) -> Pending<T> {
+        let channel = match lane {
+            Lane::Commands | Lane::Session => &self.commands,
             Lane::Queries => &self.queries,
         };
-        let (caller, reply) = oneshot::channel();
+        let (caller, receiver) = Caller::new(lane);
         // A job that cannot be sent is dropped, which `Pending` takes as the network's end.
-        let _ = lane.send(job(caller)).await;
-        Pending { reply, status: self.status.clone(), once_ended: |status| Err(status.ending()) }
+        let _ = channel.send(job(caller)).await;
+        Pending { receiver, reply: None, synced: Synced::default(), status: self.status.clone() }
     }
 
-    pub fn summary(&self) -> pb::Network {
-        if self.commands.is_closed() {
-            post_mortem(&self.status)
-        } else {
-            lock(&self.status.summary).clone()
+    pub async fn command(&self, lane: Lane, request: Request) -> Pending<Answer> {
+        self.queue(lane, |caller| Job::Command(Box::new(request), caller)).await
+    }
+
+    /// What the task last published, which may not be durable yet.
+    pub fn glance(&self) -> pb::Network {
+        let summary = lock(&self.status.summary).0.clone();
+        if !self.commands.is_closed() {
+            return summary;
         }
+        let error = self.status.ending().message;
+        pb::Network { running: false, speed: 0.0, lag_ms: 0.0, error, ..summary }
     }
 
-    /// Ends the network even in the middle of a call, and waits until its shards are released.
-    pub async fn end(&self, members: &Members, error: Error) {
-        members.notify(self.id, Event::End(error));
+    /// What the task last published, once that is durable.
+    pub async fn summary(&self) -> pb::Network {
+        for _ in 0..REREADS {
+            // In this order, the write is no older than the summary.
+            let summary = self.glance();
+            let synced = lock(&self.status.summary).1.clone();
+            if synced.await.is_ok() {
+                return summary;
+            }
+            tokio::time::sleep(REREAD_PAUSE).await;
+        }
+        pb::Network { recovering: true, ..self.glance() }
+    }
+
+    /// Ends the task even in the middle of a call, and waits until its shards are released.
+    pub async fn end(&self, error: Error) {
+        self.status.ending.get_or_init(|| error);
+        self.status.end.cancel();
         self.commands.closed().await;
     }
 }
 
-fn post_mortem(status: &Status) -> pb::Network {
-    let summary = lock(&status.summary).clone();
-    let error = status.ending().message;
-    pb::Network { running: false, speed: 0.0, lag_ms: 0.0, error, ..summary }
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.status.end.cancel();
+    }
 }
 
-/// The reply to a queued job.
+/// The reply to a queued job, once all that it reflects is durable.
 pub struct Pending<T> {
-    reply: oneshot::Receiver<Result<T>>,
+    receiver: oneshot::Receiver<(Result<T>, Synced)>,
+    reply: Option<Result<T>>,
+    synced: Synced,
     status: Arc<Status>,
-    /// The reply if the network ends first.
-    once_ended: fn(&Status) -> Result<T>,
 }
 
-impl<T> Future for Pending<T> {
+impl<T: Unpin> Future for Pending<T> {
     type Output = Result<T>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
-        let reply = ready!(Pin::new(&mut self.reply).poll(context));
-        Poll::Ready(reply.unwrap_or_else(|_| (self.once_ended)(&self.status)))
+        if self.reply.is_none() {
+            let received = ready!(Pin::new(&mut self.receiver).poll(context));
+            let (reply, synced) = received.map_err(|_| self.status.ending())?;
+            (self.reply, self.synced) = (Some(reply), synced);
+        }
+        ready!(Pin::new(&mut self.synced).poll(context))?;
+        Poll::Ready(self.reply.take().expect("the reply has come"))
     }
 }

@@ -4,6 +4,14 @@
 pub const MAX_NETWORKS: usize = 10_000;
 /// The networks in one page of ListNetworks.
 pub const MAX_NETWORKS_PAGE: usize = 1_000;
+/// The named checkpoints of one cluster.
+pub const MAX_CHECKPOINTS: usize = 10_000;
+/// The checkpoints in one page of ListCheckpoints.
+pub const MAX_CHECKPOINTS_PAGE: usize = 1_000;
+/// The size of a file for LoadNetwork, which the coordinator holds in memory.
+pub const MAX_FILE_BYTES: u64 = 4 << 30;
+/// The LoadNetwork calls in progress.
+pub const MAX_LOADS: usize = 8;
 /// The groups that GetNetwork describes.
 pub const MAX_DESCRIBED_GROUPS: usize = 1_000;
 /// The open Runs and Watches of one network.
@@ -16,10 +24,12 @@ pub const MAX_SPEED: f64 = 1e6;
 
 /// The length of a `request_id`.
 pub const MAX_REQUEST_ID_BYTES: usize = 256;
-/// The latest request ids that each network remembers, and those of Create, Delete and Fork.
+/// The latest request ids that each network remembers, and those of calls on whole networks.
 pub const REMEMBERED_REQUESTS: usize = 10_000;
 /// The replies kept with them. An older request is still not repeated, but its reply is gone.
 pub const REMEMBERED_REPLY_BYTES: usize = 16 << 20;
+/// The size of a reply that outlives a restart.
+pub const STORED_REPLY_BYTES: usize = 256 << 10;
 
 /// The calls waiting in one lane of a network; further callers wait to enter.
 pub const LANE_CALLS: usize = 4_096;

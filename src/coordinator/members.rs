@@ -1,32 +1,32 @@
 //! The connected nodes, and the routing of what they send.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, RwLock};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, RwLock};
+use std::time::Duration;
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
+use tokio::time::{self, Instant};
 use tokio_util::sync::CancellationToken;
 
-use super::sync::{read, write};
-use crate::error::{Error, Kind, Result};
+use super::reservations::Reservations;
+use super::sync::{lock, read, write};
+use crate::error::{self, Error, Kind, Result};
 use crate::link::{Hello, Instruction, Memory, Message, NetworkId, Report};
 use crate::order::{HostId, Reply, ShardId};
 use crate::plan;
 use crate::proto::v1 as pb;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// How often further joins may prolong the wait for joins to settle.
+const SETTLING_ROUNDS: u32 = 8;
 
 /// What a network's task hears even while it waits for its shards.
 pub enum Event {
     Reply(ShardId, Reply),
     Memory(HostId, Memory),
     Left(HostId),
-    Failed {
-        node: String,
-        reason: String,
-    },
-    /// The network must end now, and its callers get this error.
-    End(Error),
+    Failed { node: String, reason: String },
 }
 
 /// A node, with what it hosts over all networks. The networks keep the counts.
@@ -37,6 +37,10 @@ pub struct Host {
     pub neurons: AtomicU64,
     pub synapses: AtomicU64,
     pub networks: AtomicU64,
+    /// Nothing new may go there.
+    is_draining: AtomicBool,
+    /// It waits for [`Instruction::Drained`], and nobody sees to that yet.
+    pub asks_to_leave: AtomicBool,
     /// Only the roster keeps the channel open, so that it closes when the node leaves.
     channel: mpsc::WeakUnboundedSender<Message<Instruction>>,
 }
@@ -49,10 +53,17 @@ impl Host {
         }
     }
 
-    fn load(&self) -> u64 {
-        self.neurons.load(Relaxed)
-            + self.synapses.load(Relaxed) / 100
-            + self.networks.load(Relaxed) * 100
+    pub fn load(&self) -> u64 {
+        load(self.neurons.load(Relaxed), self.synapses.load(Relaxed), self.networks.load(Relaxed))
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.is_draining.load(Relaxed)
+    }
+
+    pub fn for_plan(&self) -> plan::Host {
+        let (name, threads) = (self.hello.name.clone(), self.hello.threads);
+        plan::Host { id: self.id, name, threads, load: self.load() }
     }
 
     pub fn describe(&self) -> pb::Node {
@@ -65,22 +76,30 @@ impl Host {
             threads: self.hello.threads,
             address: self.hello.address.clone(),
             simd: self.hello.simd.clone(),
-            draining: false,
+            draining: self.is_draining(),
         }
     }
+}
+
+/// The work of hosting this much. Only comparisons matter.
+pub fn load(neurons: u64, synapses: u64, networks: u64) -> u64 {
+    neurons + synapses / 100 + networks * 100
 }
 
 #[derive(Default)]
 struct Roster {
     hosts: BTreeMap<HostId, (Arc<Host>, mpsc::UnboundedSender<Message<Instruction>>)>,
     last_id: HostId,
+    last_join: Option<Instant>,
 }
 
 #[derive(Default)]
 pub struct Members {
     roster: RwLock<Roster>,
-    /// Counts joins and departures.
+    /// Counts joins, departures and drains, each of which is also told as `news`.
     changes: AtomicU64,
+    news: watch::Sender<()>,
+    pub reservations: Mutex<Reservations>,
     inboxes: RwLock<BTreeMap<NetworkId, mpsc::UnboundedSender<Event>>>,
     last_network: AtomicU64,
     closed: CancellationToken,
@@ -111,10 +130,20 @@ impl Members {
         );
         let (channel, instructions) = mpsc::unbounded_channel();
         let [neurons, synapses, networks] = Default::default();
-        let host = Host { id, hello, neurons, synapses, networks, channel: channel.downgrade() };
+        let host = Host {
+            id,
+            hello,
+            neurons,
+            synapses,
+            networks,
+            is_draining: AtomicBool::new(false),
+            asks_to_leave: AtomicBool::new(false),
+            channel: channel.downgrade(),
+        };
         host.send(Instruction::Welcome { host: id, name: name.clone() });
         roster.hosts.insert(id, (Arc::new(host), channel));
-        self.changes.fetch_add(1, Relaxed);
+        roster.last_join = Some(Instant::now());
+        self.announce();
         Ok((Member { id, name, members: self.clone() }, instructions))
     }
 
@@ -128,14 +157,72 @@ impl Members {
         hosts
     }
 
-    /// Gives a new network its id and its events.
+    /// The nodes that take neurons, by name.
+    pub fn in_service(&self) -> Vec<Arc<Host>> {
+        self.by_name().into_iter().filter(|host| !host.is_draining()).collect()
+    }
+
+    pub fn named(&self, node: &str) -> Option<Arc<Host>> {
+        self.by_name().into_iter().find(|host| host.hello.name == node)
+    }
+
+    /// How many nodes have ever joined.
+    pub fn joins(&self) -> u32 {
+        read(&self.roster).last_id
+    }
+
+    /// Tells of each change from now on.
+    pub fn news(&self) -> watch::Receiver<()> {
+        self.news.subscribe()
+    }
+
+    fn announce(&self) {
+        self.changes.fetch_add(1, Relaxed);
+        self.news.send_replace(());
+    }
+
+    /// Waits until no node has joined for that long, since nodes tend to come together.
+    pub async fn settled(&self, pause: Duration) {
+        for _ in 0..SETTLING_ROUNDS {
+            let until = read(&self.roster).last_join.map(|joined| joined + pause);
+            let Some(until) = until.filter(|&until| until > Instant::now()) else { return };
+            time::sleep_until(until).await;
+        }
+    }
+
+    /// Takes a node out of service, unless it is the last.
+    pub fn begin_draining(&self, node: &str) -> Result<Arc<Host>> {
+        plan::check_name("node", node)?;
+        // Held for writing, so that two drains cannot each count on the other's node.
+        let roster = write(&self.roster);
+        self.check_open()?;
+        let hosts = || roster.hosts.values().map(|(host, _)| host);
+        let Some(host) = hosts().find(|host| host.hello.name == node) else {
+            let cure = match error::nearest(node, hosts().map(|host| host.hello.name.as_str())) {
+                Some(nearest) => format!("did you mean {nearest:?}?"),
+                None => "see ListNodes".into(),
+            };
+            let message = format!("no node named {node:?} is connected; {cure}");
+            return Err(Error::new(Kind::NotFound, "node", message));
+        };
+        if !host.is_draining() && hosts().all(|other| other.id == host.id || other.is_draining()) {
+            return Err(last_node(node));
+        }
+        host.is_draining.store(true, Relaxed);
+        self.announce();
+        Ok(host.clone())
+    }
+
+    pub fn end_draining(&self, host: &Host) {
+        host.is_draining.store(false, Relaxed);
+        self.announce();
+    }
+
+    /// Gives new shards an id that none had before, and their events.
     pub fn open_inbox(&self) -> (NetworkId, mpsc::UnboundedReceiver<Event>) {
         let id = self.last_network.fetch_add(1, Relaxed) + 1;
         let (sender, inbox) = mpsc::unbounded_channel();
         write(&self.inboxes).insert(id, sender);
-        if let Err(error) = self.check_open() {
-            self.notify(id, Event::End(error));
-        }
         (id, inbox)
     }
 
@@ -143,8 +230,8 @@ impl Members {
         write(&self.inboxes).remove(&network);
     }
 
-    /// An event for a network that has ended is dropped.
-    pub fn notify(&self, network: NetworkId, event: Event) {
+    /// An event for shards that were closed is dropped.
+    fn notify(&self, network: NetworkId, event: Event) {
         if let Some(inbox) = read(&self.inboxes).get(&network) {
             let _ = inbox.send(event);
         }
@@ -159,8 +246,12 @@ impl Members {
     /// Ends every network and dismisses every node.
     pub fn close(&self) {
         self.closed.cancel();
-        self.notify_all(|| Event::End(shutting_down()));
         write(&self.roster).hosts.clear();
+    }
+
+    /// A token that is cancelled at the shutdown, if not before.
+    pub fn lifetime(&self) -> CancellationToken {
+        self.closed.child_token()
     }
 
     pub fn check_open(&self) -> Result<()> {
@@ -173,7 +264,12 @@ impl Members {
     }
 }
 
-fn shutting_down() -> Error {
+pub fn last_node(node: &str) -> Error {
+    let message = format!("{node:?} is the last node that takes neurons; start another first");
+    Error::new(Kind::Precondition, "node", message)
+}
+
+pub fn shutting_down() -> Error {
     Error::new(Kind::Unavailable, "", "the coordinator is shutting down")
 }
 
@@ -218,7 +314,11 @@ impl Member {
                 (network, Event::Failed { node: self.name.clone(), reason })
             }
             Message::Control(Report::Leaving) => {
-                self.members.host(self.id).inspect(|host| host.send(Instruction::Drained));
+                if let Some(host) = self.members.host(self.id) {
+                    host.is_draining.store(true, Relaxed);
+                    host.asks_to_leave.store(true, Relaxed);
+                    self.members.announce();
+                }
                 return;
             }
         };
@@ -230,13 +330,14 @@ impl Drop for Member {
     fn drop(&mut self) {
         // In this order, a network that still finds the host is sure to hear that it left.
         write(&self.members.roster).hosts.remove(&self.id);
-        self.members.changes.fetch_add(1, Relaxed);
+        lock(&self.members.reservations).forget(self.id);
+        self.members.announce();
         tracing::info!(node = ?self.name, "node left");
         self.members.notify_all(|| Event::Left(self.id));
     }
 }
 
-/// The nodes as a plan takes them, kept so that a Spawn neither locks nor allocates to see them.
+/// The nodes in service as a plan takes them, kept so that a Spawn neither locks nor allocates.
 #[derive(Default)]
 pub struct HostView {
     changes: u64,
@@ -249,15 +350,8 @@ impl HostView {
         let changes = members.changes.load(Relaxed);
         if changes != self.changes {
             self.changes = changes;
-            self.sources = members.by_name();
-            self.hosts = (self.sources.iter())
-                .map(|host| plan::Host {
-                    id: host.id,
-                    name: host.hello.name.clone(),
-                    threads: host.hello.threads,
-                    load: 0,
-                })
-                .collect();
+            self.sources = members.in_service();
+            self.hosts = self.sources.iter().map(|host| host.for_plan()).collect();
         }
         for (host, source) in self.hosts.iter_mut().zip(&self.sources) {
             host.load = source.load();

@@ -3,26 +3,45 @@
 //! One task owns each network: its plan, its clock and all traffic with its shards. Calls reach
 //! that task through a [`handle::Handle`], found by name in the [`registry::Registry`].
 //!
+//! A network is a function of its history: a checkpoint and the records since, in the store. Its
+//! shards are a cache of that, rebuilt whenever a node is lost or another would serve better. No
+//! reply or record leaves before all that it reflects is durable.
+//!
 //! Nothing here reads a clock but tokio's, iterates in hash order or selects at random, so on one
 //! thread with paused time the same messages give the same run.
 
+mod checkpoints;
+mod cluster;
+mod files;
 mod handle;
-pub mod image;
+mod history;
+mod image;
+mod jobs;
+mod ledger;
 pub mod limits;
 mod members;
+mod names;
 mod network;
+mod opening;
 mod outbox;
+mod receipt;
 mod registry;
 mod request;
+mod reservations;
 mod retries;
+mod scaling;
 mod session;
+mod settings;
 mod shards;
+mod snapshot;
+mod stored;
 mod stream;
 mod sync;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio_stream::Stream;
@@ -30,18 +49,24 @@ use tokio_stream::Stream;
 use crate::error::Result;
 use crate::link::{Hello, Instruction, Message};
 use crate::proto::v1 as pb;
-use handle::{Job, Lane};
+use crate::store::Store;
+use cluster::Cluster;
+use jobs::{Job, Lane};
+use ledger::Ledger;
 pub use members::Member;
 use members::Members;
 use outbox::Delivery;
 use registry::Registry;
 use request::{Answer, Request};
+pub use settings::Settings;
 pub use stream::BoxStream;
+
+/// How long a clean shutdown spends on checkpoints that shorten the next start.
+const LAST_CHECKPOINTS: Duration = Duration::from_secs(1);
 
 /// A cheap handle on one cluster. Its methods must be called within a tokio runtime.
 #[derive(Clone)]
 pub struct Coordinator {
-    members: Arc<Members>,
     registry: Arc<Registry>,
 }
 
@@ -52,18 +77,49 @@ impl Default for Coordinator {
 }
 
 impl Coordinator {
+    /// A coordinator that keeps nothing on disk.
     pub fn new() -> Self {
-        let members = Arc::new(Members::default());
-        Self { registry: Arc::new(Registry::new(members.clone())), members }
+        let store = Store::volatile();
+        let cluster = Arc::new(Cluster::new(store.clone(), Settings::default(), 0));
+        let (ledger, (catalog, networks)) = (Ledger::new(store, Vec::new()), Default::default());
+        Self::start(Registry::new(cluster, ledger, catalog, networks))
+    }
+
+    /// Takes over the networks in `store`. They are there at once, and rebuilt as nodes join.
+    pub async fn open(store: Store, settings: Settings) -> Result<Self> {
+        opening::open(store, settings).await.map(Self::start)
+    }
+
+    fn start(registry: Registry) -> Self {
+        let registry = Arc::new(registry);
+        scaling::start(&registry);
+        Self { registry }
+    }
+
+    fn members(&self) -> &Arc<Members> {
+        &self.registry.cluster.members
+    }
+
+    /// Takes last checkpoints while the nodes are still there, shuts down, and releases the store.
+    pub async fn close(&self) {
+        let networks = self.registry.all();
+        let at_work = networks.iter().filter(|network| !network.glance().recovering);
+        let rests = scaling::ask_each(at_work.map(|it| (it.clone(), Job::Rest)).collect());
+        let _ = tokio::time::timeout(LAST_CHECKPOINTS, rests).await;
+        self.shut_down();
+        for network in networks {
+            network.end(members::shutting_down()).await;
+        }
+        self.registry.cluster.durable.close().await;
     }
 
     /// Ends every stream and call with `Unavailable`, and closes the nodes' channels.
     pub fn shut_down(&self) {
-        self.members.close();
+        self.members().close();
     }
 
     pub fn is_shut_down(&self) -> bool {
-        self.members.check_open().is_err()
+        self.members().check_open().is_err()
     }
 
     /// Admits a node. It stays a member until the [`Member`] is dropped.
@@ -71,31 +127,30 @@ impl Coordinator {
         &self,
         hello: Hello,
     ) -> Result<(Member, mpsc::UnboundedReceiver<Message<Instruction>>)> {
-        self.members.join(hello)
+        self.members().join(hello)
     }
 
     /// Serves one unary call. Dropping the future ends a Run or a long Pass at a horizon.
     pub async fn execute(&self, command: pb::Command) -> Result<Answer> {
-        self.answer(request::of(command)?).await
+        self.answer(request::of(command)?, Lane::Commands).await
     }
 
-    async fn answer(&self, request: Request) -> Result<Answer> {
+    /// A command that changes a network waits in `lane`.
+    async fn answer(&self, request: Request, lane: Lane) -> Result<Answer> {
+        if request::is_for_registry(&request) {
+            return self.registry.change(request).await;
+        }
+        if let Request::Run(run) = request {
+            let records = self.open_run(run, Delivery::Whole, lane).await?;
+            return Ok(Answer::Run(records.last().await?.into()));
+        }
+        let network = self.registry.find(request::network(&request))?;
         match request {
-            Request::CreateNetwork(_) | Request::DeleteNetwork(_) | Request::ForkNetwork(_) => {
-                self.registry.change(request).await
+            Request::Read(_) | Request::GetNetwork(_) => {
+                network.query(|caller| Job::Command(Box::new(request.clone()), caller)).await
             }
-            Request::Run(run) => {
-                let records = self.open_run(run, Delivery::Whole).await?;
-                Ok(Answer::Run(records.last().await?.into()))
-            }
-            _ => {
-                let lane = match request {
-                    Request::Read(_) | Request::GetNetwork(_) | Request::Stop(_) => Lane::Queries,
-                    _ => Lane::Commands,
-                };
-                let network = self.registry.find(request::network(&request))?;
-                network.command(lane, request).await.await
-            }
+            Request::Stop(_) => network.command(Lane::Queries, request).await.await,
+            _ => network.command(lane, request).await.await,
         }
     }
 
@@ -112,12 +167,17 @@ impl Coordinator {
 
     /// Begins a Run. Dropping the stream ends it.
     pub async fn run(&self, request: pb::RunRequest) -> Result<BoxStream<Result<pb::RunResponse>>> {
-        Ok(self.open_run(request, Delivery::RUN).await?.into_stream())
+        Ok(self.open_run(request, Delivery::RUN, Lane::Commands).await?.into_stream())
     }
 
-    async fn open_run(&self, request: pb::RunRequest, how: Delivery) -> Result<outbox::Reader> {
+    async fn open_run(
+        &self,
+        request: pb::RunRequest,
+        how: Delivery,
+        lane: Lane,
+    ) -> Result<outbox::Reader> {
         let network = self.registry.find(&request.network)?;
-        network.call(Lane::Commands, |caller| Job::Run(Box::new(request), how, caller)).await
+        network.call(lane, |caller| Job::Run(Box::new(request), how, caller)).await
     }
 
     pub async fn watch(
@@ -125,8 +185,8 @@ impl Coordinator {
         request: pb::WatchRequest,
     ) -> Result<BoxStream<Result<pb::WatchResponse>>> {
         let network = self.registry.find(&request.network)?;
-        let job = |caller| Job::Watch(Box::new(request), caller);
-        Ok(network.call(Lane::Queries, job).await?.into_stream())
+        let job = |caller| Job::Watch(Box::new(request.clone()), caller);
+        Ok(network.query(job).await?.into_stream())
     }
 
     pub async fn list_neurons(
@@ -134,7 +194,7 @@ impl Coordinator {
         request: pb::ListNeuronsRequest,
     ) -> Result<pb::ListNeuronsResponse> {
         let network = self.registry.find(&request.network)?;
-        network.call(Lane::Queries, |caller| Job::ListNeurons(Box::new(request), caller)).await
+        network.query(|caller| Job::ListNeurons(Box::new(request.clone()), caller)).await
     }
 
     pub async fn list_synapses(
@@ -142,7 +202,7 @@ impl Coordinator {
         request: pb::ListSynapsesRequest,
     ) -> Result<pb::ListSynapsesResponse> {
         let network = self.registry.find(&request.network)?;
-        network.call(Lane::Queries, |caller| Job::ListSynapses(Box::new(request), caller)).await
+        network.query(|caller| Job::ListSynapses(Box::new(request.clone()), caller)).await
     }
 
     /// Reads what each network last published, so a busy one delays nobody.
@@ -150,11 +210,39 @@ impl Coordinator {
         &self,
         request: pb::ListNetworksRequest,
     ) -> Result<pb::ListNetworksResponse> {
-        self.registry.list(&request)
+        self.registry.list(&request).await
+    }
+
+    pub fn list_checkpoints(
+        &self,
+        request: pb::ListCheckpointsRequest,
+    ) -> pb::ListCheckpointsResponse {
+        self.registry.catalog.list(&request)
+    }
+
+    pub async fn save_network(
+        &self,
+        request: pb::SaveNetworkRequest,
+    ) -> Result<BoxStream<Result<pb::SaveNetworkResponse>>> {
+        self.registry.save(&request).await
+    }
+
+    /// Changes nothing before the whole file has arrived.
+    pub async fn load_network(
+        &self,
+        messages: impl Stream<Item = Result<pb::LoadNetworkRequest>>,
+    ) -> Result<pb::Network> {
+        self.registry.load(messages).await
+    }
+
+    /// The drain goes on if the future is dropped.
+    pub async fn drain_node(&self, request: pb::DrainNodeRequest) -> Result<pb::DrainNodeResponse> {
+        let task = tokio::spawn(scaling::drain(self.registry.clone(), request.node));
+        task.await.map_err(|_| handle::task_panicked())?.map(|()| pb::DrainNodeResponse {})
     }
 
     pub fn list_nodes(&self) -> pb::ListNodesResponse {
-        let nodes = self.members.by_name().iter().map(|host| host.describe()).collect();
+        let nodes = self.members().by_name().iter().map(|host| host.describe()).collect();
         pb::ListNodesResponse { nodes }
     }
 }

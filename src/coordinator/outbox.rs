@@ -1,7 +1,8 @@
 //! The messages of a Run or Watch, between the network's task and their reader.
 //!
 //! The task adds records to an open parcel and never waits. The reader takes that parcel when its
-//! interval has passed, so messages are coalesced, and reach it, whatever the task is doing.
+//! interval has passed, so messages are coalesced, and reach it, whatever the task is doing. It
+//! passes a parcel on once the ticks that it tells of are durable.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
@@ -13,6 +14,7 @@ use tokio_stream::StreamExt;
 
 use super::handle;
 use super::limits::RECORD_MESSAGE_BYTES;
+use super::receipt::Receipt;
 use super::stream::{BoxStream, Pulled, Source};
 use super::sync::lock;
 use crate::error::Result;
@@ -45,6 +47,7 @@ pub struct Parcel {
     pub lag_ms: f64,
     pub was_reset: bool,
     pub done: bool,
+    receipt: Receipt,
 }
 
 impl Parcel {
@@ -84,6 +87,7 @@ pub struct Queue {
     start_ms: f64,
     pub time_ms: f64,
     pub lag_ms: f64,
+    receipt: Receipt,
     /// The records at which a parcel is sealed.
     pub parcel_bytes: usize,
     sealed: VecDeque<Parcel>,
@@ -98,6 +102,7 @@ impl Queue {
         let parcel = self.open.get_or_insert_default();
         (parcel.start_ms, parcel.time_ms, parcel.lag_ms) =
             (self.start_ms, self.time_ms, self.lag_ms);
+        parcel.receipt.clone_from(&self.receipt);
         parcel
     }
 
@@ -151,14 +156,17 @@ pub fn open(delivery: Delivery, start_ms: f64, progress: &Arc<Notify>) -> (Write
     let queue = Queue { start_ms, time_ms: start_ms, parcel_bytes, ..Default::default() };
     let shared = Arc::new(Shared { queue: Mutex::new(queue), news: Notify::new() });
     let progress = NotifyOnDrop(progress.clone());
-    (Writer(shared.clone()), Reader { shared, delivery, last_taken: Instant::now(), progress })
+    let writer = Writer(shared.clone());
+    (writer, Reader { shared, delivery, last_taken: Instant::now(), has_failed: false, progress })
 }
 
 pub struct Writer(Arc<Shared>);
 
 impl Writer {
-    pub fn write(&self, change: impl FnOnce(&mut Queue)) {
+    /// What `change` adds is held back until the `receipt` is kept.
+    pub fn write(&self, receipt: &Receipt, change: impl FnOnce(&mut Queue)) {
         let mut queue = lock(&self.0.queue);
+        queue.receipt.clone_from(receipt);
         let state = |queue: &Queue| (queue.sealed.len(), queue.open.is_some());
         let before = state(&queue);
         change(&mut queue);
@@ -176,8 +184,9 @@ impl Writer {
     }
 
     /// Ends the stream after the records written: with a last message at this time, or an error.
-    pub fn end(self, time_ms: Result<f64>) {
+    pub fn end(self, receipt: &Receipt, time_ms: Result<f64>) {
         let mut queue = lock(&self.0.queue);
+        queue.receipt.clone_from(receipt);
         queue.ending = Some(time_ms.map(|time_ms| {
             queue.time_ms = time_ms;
             queue.parcel().done = true;
@@ -196,6 +205,7 @@ pub struct Reader {
     shared: Arc<Shared>,
     delivery: Delivery,
     last_taken: Instant,
+    has_failed: bool,
     /// Declared after `shared`, so that the task it wakes finds the stream abandoned.
     progress: NotifyOnDrop,
 }
@@ -227,6 +237,22 @@ impl Source for Reader {
     type Item = Result<Parcel>;
 
     async fn next(&mut self) -> Option<Result<Parcel>> {
+        if self.has_failed {
+            return None;
+        }
+        let taken = self.take().await?;
+        let receipt = match &taken {
+            Ok(parcel) => parcel.receipt.clone(),
+            Err(_) => lock(&self.shared.queue).receipt.clone(),
+        };
+        let item = receipt.durable().await.and(taken);
+        self.has_failed = item.is_err();
+        Some(item)
+    }
+}
+
+impl Reader {
+    async fn take(&mut self) -> Option<Result<Parcel>> {
         let due = match self.delivery {
             Delivery::Every(interval) => Some(self.last_taken + interval),
             Delivery::Whole => None,

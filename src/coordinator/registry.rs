@@ -1,18 +1,21 @@
-//! The networks by name: create, delete, fork and list.
+//! The networks by name: create, delete, fork, replace and list.
 
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
-use std::sync::{Arc, Mutex, RwLock};
+use std::sync::{Arc, RwLock};
 
-use tokio::sync::Notify;
-
-use super::handle::{self, Handle, Job, Lane};
+use super::checkpoints::Catalog;
+use super::cluster::Cluster;
+use super::handle::{self, Handle};
+use super::jobs::{Job, Lane, Replacement};
+use super::ledger::{Ledger, Pledge};
 use super::limits::{MAX_NETWORKS, MAX_NETWORKS_PAGE};
-use super::members::Members;
+use super::names::Names;
 use super::network;
 use super::request::{self, Answer, DEFAULT_NETWORK, Request};
-use super::retries::{Attempt, Retries};
-use super::sync::{lock, read, write};
+use super::retries::Claim;
+use super::snapshot::{self, Snapshot};
+use super::sync::{read, write};
 use crate::error::{self, Error, Kind, Result};
 use crate::plan::{self, Plan};
 use crate::proto::v1 as pb;
@@ -20,25 +23,36 @@ use crate::proto::v1 as pb;
 /// Among more networks than this, looking for a misspelt name would cost too much.
 const SUGGESTED_AMONG: usize = 200;
 
-type Networks = BTreeMap<String, Arc<Handle>>;
+pub type Networks = BTreeMap<String, Arc<Handle>>;
 
 pub struct Registry {
-    members: Arc<Members>,
-    /// `default` is made whenever it is asked for and missing.
+    pub cluster: Arc<Cluster>,
+    pub ledger: Ledger,
+    pub catalog: Catalog,
+    /// Only those that are durable. `default` is made whenever it is asked for and missing.
     networks: RwLock<Networks>,
-    retries: Mutex<Retries>,
-    /// Wakes the retries that came before their first attempt had finished.
-    finished: Notify,
+    names: Names<String>,
+}
+
+/// What to do about a network that has the wanted name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfExists {
+    Refuse,
+    Replace,
 }
 
 impl Registry {
-    pub fn new(members: Arc<Members>) -> Self {
-        let (networks, retries, finished) = Default::default();
-        Self { members, networks, retries, finished }
+    pub fn new(
+        cluster: Arc<Cluster>,
+        ledger: Ledger,
+        catalog: Catalog,
+        networks: Networks,
+    ) -> Self {
+        Self { cluster, ledger, catalog, networks: RwLock::new(networks), names: Names::default() }
     }
 
     pub fn find(&self, name: &str) -> Result<Arc<Handle>> {
-        self.members.check_open()?;
+        self.cluster.members.check_open()?;
         let name = request::or_default(name);
         if let Some(network) = read(&self.networks).get(name) {
             return Ok(network.clone());
@@ -46,9 +60,14 @@ impl Registry {
         if name != DEFAULT_NETWORK {
             return Err(self.not_found(name));
         }
-        let request = pb::CreateNetworkRequest { network: name.into(), ..Default::default() };
-        let network = network::create(name, Plan::new(&request)?, &self.members);
-        Ok(write(&self.networks).entry(name.into()).or_insert(Arc::new(network)).clone())
+        let plan = Plan::new(&pb::CreateNetworkRequest::default())?;
+        let launch = || Arc::new(network::launch_unstored(&self.cluster, name, plan));
+        Ok(write(&self.networks).entry(name.into()).or_insert_with(launch).clone())
+    }
+
+    /// In order of name.
+    pub fn all(&self) -> Vec<Arc<Handle>> {
+        read(&self.networks).values().cloned().collect()
     }
 
     fn not_found(&self, name: &str) -> Error {
@@ -64,123 +83,178 @@ impl Registry {
         Error::new(Kind::NotFound, "network", format!("there is no network {name:?}; {cure}"))
     }
 
-    pub fn list(&self, request: &pb::ListNetworksRequest) -> Result<pb::ListNetworksResponse> {
+    pub async fn list(
+        &self,
+        request: &pb::ListNetworksRequest,
+    ) -> Result<pb::ListNetworksResponse> {
         self.find(DEFAULT_NETWORK)?;
-        let size = match request.page_size as usize {
-            0 => MAX_NETWORKS_PAGE,
-            size => size.min(MAX_NETWORKS_PAGE),
-        };
-        let all = read(&self.networks);
-        let mut rest = all.range::<str, _>((Excluded(request.page_token.as_str()), Unbounded));
-        let networks: Vec<_> = rest.by_ref().take(size).map(|(_, it)| it.summary()).collect();
-        let last = rest.next().and(networks.last());
+        let size = request::page_size(request.page_size, MAX_NETWORKS_PAGE);
+        let after = (Excluded(request.page_token.as_str()), Unbounded);
+        let page: Vec<_> = read(&self.networks)
+            .range::<str, _>(after)
+            .take(size + 1)
+            .map(|it| it.1.clone())
+            .collect();
+        let mut networks = Vec::new();
+        for network in page.iter().take(size) {
+            networks.push(network.summary().await);
+        }
+        let last = page.get(size).and(networks.last());
         let next_page_token = last.map(|last| last.network.clone()).unwrap_or_default();
         Ok(pb::ListNetworksResponse { networks, next_page_token })
     }
 
-    /// Creates, deletes or forks, in a task of its own so that no cancelled call is left half done.
+    /// Serves a command that makes, replaces or removes a whole network or checkpoint.
     pub async fn change(self: &Arc<Self>, request: Request) -> Result<Answer> {
-        self.members.check_open()?;
+        let claim = Claim::of(&request)?;
+        let change = async move |registry: Arc<Self>, pledge| match request {
+            Request::CreateNetwork(r) => registry.create(r, pledge).await,
+            Request::DeleteNetwork(r) => registry.delete(r, pledge).await,
+            Request::ForkNetwork(r) => registry.fork(r, pledge).await,
+            Request::Checkpoint(r) => registry.checkpoint(r, pledge).await,
+            Request::Restore(r) => registry.restore(r, pledge).await,
+            Request::DeleteCheckpoint(r) => registry.delete_checkpoint(r, pledge).await,
+            _ => unreachable!("other commands go to their network"),
+        };
+        self.once(claim, change).await
+    }
+
+    /// Makes a change in a task of its own, so that no cancelled call is left half done.
+    pub async fn once<F: Future<Output = Result<Answer>> + Send + 'static>(
+        self: &Arc<Self>,
+        claim: Option<Claim>,
+        change: impl FnOnce(Arc<Self>, Pledge) -> F + Send + 'static,
+    ) -> Result<Answer> {
         let registry = self.clone();
-        let task = tokio::spawn(async move { registry.change_once(request).await });
+        let task = tokio::spawn(async move {
+            tokio::select! {
+                biased;
+                error = registry.cluster.members.closed() => Err(error),
+                reply = registry.ledger.once(claim, |it| change(registry.clone(), it)) => reply,
+            }
+        });
         task.await.unwrap_or_else(|_| Err(handle::task_panicked()))
     }
 
-    async fn change_once(&self, request: Request) -> Result<Answer> {
-        let claim = loop {
-            let finished = self.finished.notified();
-            let attempt = lock(&self.retries).begin(&request)?;
-            match attempt {
-                Attempt::First(claim) => break claim,
-                Attempt::Early => finished.await,
-                Attempt::Repeated(answer) => return Ok(*answer),
-            }
-        };
-        let reply = match request {
-            Request::CreateNetwork(r) => self.create(r).await.map(Answer::CreateNetwork),
-            Request::DeleteNetwork(r) => self.delete(r).await.map(Answer::DeleteNetwork),
-            Request::ForkNetwork(r) => self.fork(r).await.map(Answer::ForkNetwork),
-            _ => unreachable!("other commands go to their network"),
-        };
-        match reply {
-            Ok(_) => lock(&self.retries).remember(claim, &reply),
-            Err(_) => lock(&self.retries).forget(claim),
-        }
-        self.finished.notify_waiters();
-        reply
-    }
-
-    async fn create(&self, mut request: pb::CreateNetworkRequest) -> Result<pb::Network> {
-        request.network = request::or_default(&request.network).into();
-        let name = &request.network;
-        plan::check_name("network", name)?;
-        let plan = Plan::new(&request)?;
-        if name == DEFAULT_NETWORK {
-            self.find(name)?.call(Lane::Commands, Job::Retire).await?;
-        }
-        let mut networks = write(&self.networks);
-        if name != DEFAULT_NETWORK {
-            check_vacancy(&networks, "network", name)?;
-        }
-        let network = network::create(name, plan, &self.members);
-        let summary = network.summary();
-        networks.insert(name.clone(), Arc::new(network));
-        drop(networks);
+    async fn create(&self, request: pb::CreateNetworkRequest, pledge: Pledge) -> Result<Answer> {
+        let name = request::or_default(&request.network);
+        let snapshot = Snapshot::blank(name, &Plan::new(&request)?).await?;
+        let replacement = Replacement::of(snapshot, pledge, Answer::CreateNetwork).await?;
+        let answer = self.install(name, request.ephemeral, IfExists::Refuse, replacement).await?;
         tracing::info!(network = ?name, "network created");
-        Ok(summary)
+        Ok(answer)
     }
 
-    async fn delete(&self, request: pb::DeleteNetworkRequest) -> Result<pb::DeleteNetworkResponse> {
+    /// Gives the network of that name new content, or makes one with it.
+    pub async fn install(
+        &self,
+        name: &str,
+        ephemeral: bool,
+        if_exists: IfExists,
+        mut replacement: Replacement,
+    ) -> Result<Answer> {
+        plan::check_name("network", name)?;
+        let (pledge, answer) = (replacement.pledge.clone(), replacement.answer);
+        let held = self.names.hold(name.into()).await;
+        let exists = read(&self.networks).contains_key(name);
+        let description = if name == DEFAULT_NETWORK || exists && if_exists == IfExists::Replace {
+            let network = self.find(name)?;
+            // The call may wait long in the lane, and must not keep a Delete waiting too.
+            drop(held);
+            replacement.anew = (if_exists == IfExists::Refuse).then_some(ephemeral);
+            network.call(Lane::Commands, |it| Job::Replace(Box::new(replacement), it)).await?
+        } else {
+            self.check_vacancy("network", name)?;
+            let (network, description) =
+                network::launch_new(&self.cluster, name, ephemeral, replacement).await?;
+            write(&self.networks).insert(name.into(), Arc::new(network));
+            description
+        };
+        Ok(self.conclude(description, &pledge, answer).await)
+    }
+
+    /// The id of a call that made an ephemeral network goes with that network at a restart.
+    async fn conclude(
+        &self,
+        description: pb::Network,
+        pledge: &Pledge,
+        answer: fn(pb::Network) -> Answer,
+    ) -> Answer {
+        let (is_durable, answer) = (!description.ephemeral, answer(description));
+        if is_durable {
+            self.ledger.write(pledge.deed(|| answer.clone())).await;
+        }
+        answer
+    }
+
+    async fn delete(&self, request: pb::DeleteNetworkRequest, pledge: Pledge) -> Result<Answer> {
         let name = &request.network;
         if name.is_empty() {
             let message = "name the network to delete; to empty the default one, give `default`";
             return Err(Error::invalid("network", message));
         }
-        let removed = write(&self.networks).remove(name);
-        match removed {
-            Some(network) => {
-                let error = Error::new(Kind::Aborted, "", format!("network {name:?} was deleted"));
-                network.end(&self.members, error).await;
-            }
-            None if name == DEFAULT_NETWORK => {}
-            None => return Err(self.not_found(name)),
+        let _held = self.names.hold(name.clone()).await;
+        let network = self.find(name)?;
+        network.end(Error::new(Kind::Aborted, "", format!("network {name:?} was deleted"))).await;
+        let answer = Answer::DeleteNetwork(pb::DeleteNetworkResponse {});
+        let mut removed = self.cluster.volatile.remove(network.key).await;
+        // `default` may have been on its way from one store to the other.
+        if name == DEFAULT_NETWORK || !network.glance().ephemeral {
+            removed = self.ledger.remove(network.key, &pledge, &answer).await;
         }
+        write(&self.networks).remove(name);
         tracing::info!(network = ?name, "network deleted");
-        Ok(pb::DeleteNetworkResponse {})
+        removed.map(|()| answer)
     }
 
-    async fn fork(&self, request: pb::ForkNetworkRequest) -> Result<pb::Network> {
+    async fn fork(&self, request: pb::ForkNetworkRequest, pledge: Pledge) -> Result<Answer> {
         let (name, from) = (request.name.clone(), request::or_default(&request.network).to_owned());
         if name.is_empty() {
             return Err(Error::invalid("name", "give the copy a name"));
         }
         plan::check_name("name", &name)?;
         let original = self.find(&from)?;
-        check_vacancy(&read(&self.networks), "name", &name)?;
-        let copy = original.call(Lane::Commands, |it| Job::Fork(Box::new(request), it)).await?;
-        let describe = Request::GetNetwork(pb::GetNetworkRequest::default());
-        let Answer::GetNetwork(description) = copy.command(Lane::Queries, describe).await.await?
-        else {
-            unreachable!("an answer is of its command's kind")
-        };
-        let mut networks = write(&self.networks);
-        // The name may have been taken while the shards were copied.
-        check_vacancy(&networks, "name", &name)?;
-        networks.insert(name.clone(), Arc::new(copy));
-        drop(networks);
+        let _held = self.names.hold(name.clone()).await;
+        self.check_vacancy("name", &name)?;
+        let order = Box::new((request, pledge.clone()));
+        let (copy, description) = original.call(Lane::Commands, |it| Job::Fork(order, it)).await?;
+        write(&self.networks).insert(name.clone(), Arc::new(copy));
         tracing::info!(network = ?name, ?from, "network forked");
-        Ok(description)
+        Ok(self.conclude(description, &pledge, Answer::ForkNetwork).await)
+    }
+
+    pub fn check_vacancy(&self, field: &str, name: &str) -> Result<()> {
+        let networks = read(&self.networks);
+        if name == DEFAULT_NETWORK || networks.contains_key(name) {
+            let message =
+                format!("network {name:?} already exists; delete it, or choose another name");
+            return Err(Error::new(Kind::AlreadyExists, field, message));
+        }
+        let coming = self.names.count(|other| other != name && !networks.contains_key(other));
+        let implied = usize::from(!networks.contains_key(DEFAULT_NETWORK));
+        if networks.len() + coming + implied >= MAX_NETWORKS {
+            let message = format!("a cluster holds at most {MAX_NETWORKS} networks; delete some");
+            return Err(Error::new(Kind::Exhausted, field, message));
+        }
+        Ok(())
     }
 }
 
-fn check_vacancy(networks: &Networks, field: &str, name: &str) -> Result<()> {
-    if name == DEFAULT_NETWORK || networks.contains_key(name) {
-        let message = format!("network {name:?} already exists; delete it, or choose another name");
-        return Err(Error::new(Kind::AlreadyExists, field, message));
+impl Drop for Registry {
+    fn drop(&mut self) {
+        self.cluster.members.close();
     }
-    if networks.len() + usize::from(!networks.contains_key(DEFAULT_NETWORK)) >= MAX_NETWORKS {
-        let message = format!("a cluster holds at most {MAX_NETWORKS} networks; delete some");
-        return Err(Error::new(Kind::Exhausted, field, message));
+}
+
+impl Replacement {
+    /// From a snapshot with all its pieces.
+    pub async fn of(
+        snapshot: Snapshot,
+        pledge: Pledge,
+        answer: fn(pb::Network) -> Answer,
+    ) -> Result<Self> {
+        let encoded = snapshot.encoded_image().expect("the image is among the pieces");
+        let image = snapshot::decode_image(encoded).await?;
+        Ok(Self { image, snapshot, pledge, answer, anew: None })
     }
-    Ok(())
 }

@@ -1,5 +1,7 @@
 //! What all commands have in common.
 
+use bytes::Bytes;
+
 use crate::error::{Error, Result};
 use crate::proto::v1 as pb;
 
@@ -19,6 +21,31 @@ pub fn empty() -> Error {
 
 pub fn or_default(network: &str) -> &str {
     if network.is_empty() { DEFAULT_NETWORK } else { network }
+}
+
+/// The items in a page that was asked to have `wanted`.
+pub fn page_size(wanted: u32, most: usize) -> usize {
+    if wanted == 0 { most } else { most.min(wanted as usize) }
+}
+
+/// As a `Command` in protobuf.
+pub fn encode(request: &Request) -> Bytes {
+    let mut encoded = Vec::with_capacity(request.encoded_len());
+    request.encode(&mut encoded);
+    encoded.into()
+}
+
+/// Whether it makes, replaces or removes a whole network or checkpoint.
+pub fn is_for_registry(request: &Request) -> bool {
+    matches!(
+        request,
+        Request::CreateNetwork(_)
+            | Request::DeleteNetwork(_)
+            | Request::ForkNetwork(_)
+            | Request::Checkpoint(_)
+            | Request::Restore(_)
+            | Request::DeleteCheckpoint(_)
+    )
 }
 
 /// The network's name as given.

@@ -1,58 +1,37 @@
 //! Makes a call with a `request_id` take effect once.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::hash::{DefaultHasher, Hasher};
-use std::sync::Arc;
 
-use super::limits::{MAX_REQUEST_ID_BYTES, REMEMBERED_REPLY_BYTES, REMEMBERED_REQUESTS};
+use bytes::Bytes;
+use prost::Message;
+use serde::{Deserialize, Serialize};
+
+use super::limits::{
+    MAX_REQUEST_ID_BYTES, MAX_SUBSCRIBERS, REMEMBERED_REPLY_BYTES, REMEMBERED_REQUESTS,
+    STORED_REPLY_BYTES,
+};
 use super::request::{self, Answer, Request};
+use super::stored;
 use crate::error::{Error, Kind, Result};
+use crate::proto::v1 as pb;
 
-/// A first attempt in progress, to be handed back to `remember` or `forget`.
-/// It is empty for a request without an id.
-#[must_use]
-pub struct Claim(Option<Arc<str>>);
+/// Room for the Runs that are open, and as many that a restart cut short.
+const UNFINISHED_RUNS: usize = 2 * MAX_SUBSCRIBERS;
+
+/// A request's id, with what tells it from another request under the same id.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    pub id: String,
+    fingerprint: u64,
+}
 
 impl Claim {
-    pub fn is_for(&self, id: &str) -> bool {
-        self.0.as_deref() == Some(id)
+    /// `None` for a request without an id.
+    pub fn of(request: &Request) -> Result<Option<Self>> {
+        Self::new(request::id(request), || request::encode(request))
     }
-}
 
-pub enum Attempt {
-    First(Claim),
-    /// The first attempt has not finished.
-    Early,
-    Repeated(Box<Answer>),
-}
-
-struct Entry {
-    fingerprint: u64,
-    state: State,
-}
-
-enum State {
-    InProgress,
-    Kept { reply: Box<Result<Answer>>, bytes: usize },
-    ReplyDropped,
-}
-
-#[derive(Default)]
-pub struct Retries {
-    entries: BTreeMap<Arc<str>, Entry>,
-    /// Finished ids, oldest first: those whose reply was dropped, then those whose reply is kept.
-    dropped: VecDeque<Arc<str>>,
-    kept: VecDeque<Arc<str>>,
-    kept_bytes: usize,
-}
-
-impl Retries {
-    /// Tells a first attempt from a retry. An error is the call's answer, and may be the first's.
-    pub fn begin(&mut self, request: &Request) -> Result<Attempt> {
-        let id = request::id(request);
-        if id.is_empty() {
-            return Ok(Attempt::First(Claim(None)));
-        }
+    pub fn new(id: &str, content: impl FnOnce() -> Bytes) -> Result<Option<Self>> {
         if id.len() > MAX_REQUEST_ID_BYTES {
             let message = format!(
                 "it has {} bytes; use at most {MAX_REQUEST_ID_BYTES}, such as a UUID",
@@ -60,41 +39,157 @@ impl Retries {
             );
             return Err(Error::invalid("request_id", message));
         }
-        let fingerprint = fingerprint(request);
-        let Some(entry) = self.entries.get(id) else {
-            let id = Arc::<str>::from(id);
-            self.entries.insert(id.clone(), Entry { fingerprint, state: State::InProgress });
-            return Ok(Attempt::First(Claim(Some(id))));
-        };
-        if entry.fingerprint != fingerprint {
-            let message = format!("{id:?} was used for a different request; give each its own id");
-            return Err(Error::invalid("request_id", message));
+        Ok((!id.is_empty()).then(|| {
+            // Fingerprints are stored, so the function must be the same in every release.
+            let content = content();
+            let fingerprint = (content.len() as u64) << 32 | u64::from(crc32fast::hash(&content));
+            Self { id: id.into(), fingerprint }
+        }))
+    }
+
+    /// Refuses a request that has the id of `first` but is not its retry.
+    pub fn check_repeats(&self, first: &Self) -> Result<()> {
+        if self.fingerprint == first.fingerprint {
+            return Ok(());
         }
-        match &entry.state {
-            State::InProgress => Ok(Attempt::Early),
-            State::Kept { reply, .. } => Ok(Attempt::Repeated(Box::new((**reply).clone()?))),
-            State::ReplyDropped => {
-                let message = format!(
-                    "{id:?} has taken effect, but its reply is no longer kept; \
-                     use Read for the present state"
-                );
-                Err(Error::new(Kind::AlreadyExists, "request_id", message))
+        let message =
+            format!("{:?} was used for a different request; give each its own id", self.id);
+        Err(Error::invalid("request_id", message))
+    }
+
+    pub fn answered(self, reply: std::result::Result<&Answer, &Error>) -> Remembered {
+        let outcome = match reply {
+            Ok(answer) => {
+                let mut encoded = Vec::with_capacity(answer.encoded_len());
+                answer.encode(&mut encoded);
+                Outcome::Reply(encoded.into())
             }
+            Err(error) => Outcome::Error(error.clone()),
+        };
+        Remembered { claim: self, outcome }
+    }
+
+    pub fn running(self, span: Span) -> Remembered {
+        Remembered { claim: self, outcome: Outcome::Running(span) }
+    }
+}
+
+/// The ticks at which a Run began and is to end.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Span {
+    pub start: u64,
+    pub end: u64,
+}
+
+/// A call that had an effect.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Remembered {
+    claim: Claim,
+    outcome: Outcome,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Outcome {
+    /// A `CommandResult` in protobuf.
+    Reply(Bytes),
+    Error(Error),
+    ReplyDropped,
+    Running(Span),
+}
+
+impl Remembered {
+    /// A copy for the disk, where only a small reply goes.
+    pub fn storable(&self) -> Self {
+        let mut copy = self.clone();
+        if copy.reply_bytes() > STORED_REPLY_BYTES {
+            copy.drop_reply();
+        }
+        copy
+    }
+
+    pub fn reply_bytes(&self) -> usize {
+        match &self.outcome {
+            Outcome::Reply(encoded) => encoded.len(),
+            Outcome::Error(error) => error.message.len(),
+            Outcome::ReplyDropped | Outcome::Running(_) => 0,
         }
     }
 
-    /// Keeps the reply of a call that had an effect.
-    pub fn remember(&mut self, claim: Claim, reply: &Result<Answer>) {
-        let Some(id) = claim.0 else { return };
-        let bytes = reply.as_ref().map_or_else(|error| error.message.len(), Answer::encoded_len);
-        self.set(&id, State::Kept { reply: Box::new(reply.clone()), bytes });
+    pub fn drop_reply(&mut self) {
+        self.outcome = Outcome::ReplyDropped;
+    }
+}
+
+pub enum Attempt {
+    First,
+    /// The first attempt is a Run that has not ended.
+    Unfinished(Span),
+    Repeated(Box<Answer>),
+}
+
+#[derive(Clone, Default)]
+pub struct Retries {
+    finished: BTreeMap<String, Remembered>,
+    /// Finished ids, oldest first: those whose reply was dropped, then those whose reply is kept.
+    dropped: VecDeque<String>,
+    kept: VecDeque<String>,
+    kept_bytes: usize,
+    runs: BTreeMap<String, (Claim, Span)>,
+}
+
+impl FromIterator<Remembered> for Retries {
+    fn from_iter<I: IntoIterator<Item = Remembered>>(calls: I) -> Self {
+        let mut retries = Self::default();
+        calls.into_iter().for_each(|call| retries.remember(call));
+        retries
+    }
+}
+
+impl Retries {
+    /// Tells a first attempt from a retry. An error is the call's answer, and may be the first's.
+    pub fn classify(&self, claim: Option<&Claim>) -> Result<Attempt> {
+        let Some(claim) = claim else { return Ok(Attempt::First) };
+        if let Some((first, span)) = self.runs.get(&claim.id) {
+            return claim.check_repeats(first).map(|()| Attempt::Unfinished(*span));
+        }
+        let Some(first) = self.finished.get(&claim.id) else { return Ok(Attempt::First) };
+        claim.check_repeats(&first.claim)?;
+        match &first.outcome {
+            Outcome::Reply(encoded) => {
+                let result = pb::CommandResult::decode(&**encoded).map_err(stored::unreadable)?;
+                let answer = result.kind.ok_or_else(|| stored::unreadable("an unknown reply"))?;
+                Ok(Attempt::Repeated(Box::new(answer)))
+            }
+            Outcome::Error(error) => Err(error.clone()),
+            Outcome::ReplyDropped | Outcome::Running(_) => Err(reply_is_gone()),
+        }
+    }
+
+    /// The first outcome of an id stands, unless it is an unfinished Run.
+    pub fn remember(&mut self, call: Remembered) {
+        let id = call.claim.id.clone();
+        if self.finished.contains_key(&id) {
+            return;
+        }
+        if let Outcome::Running(span) = call.outcome {
+            if self.runs.len() >= UNFINISHED_RUNS {
+                let earliest = self.runs.values().min_by_key(|(_, span)| span.start);
+                let claim = earliest.expect("there are runs").0.clone();
+                self.remember(Remembered { claim, outcome: Outcome::ReplyDropped });
+            }
+            self.runs.insert(id, (call.claim, span));
+            return;
+        }
+        self.runs.remove(&id);
+        self.kept_bytes += call.reply_bytes();
+        self.finished.insert(id.clone(), call);
         self.kept.push_back(id);
-        let too_many = self.dropped.len() + self.kept.len() > REMEMBERED_REQUESTS;
+        let too_many = self.finished.len() > REMEMBERED_REQUESTS;
         if too_many && self.dropped.is_empty() {
             self.drop_oldest_reply();
         }
         if too_many && let Some(oldest) = self.dropped.pop_front() {
-            self.entries.remove(&oldest);
+            self.finished.remove(&oldest);
         }
         // The latest reply stays whatever its size: it is the one most likely to be asked for.
         while self.kept_bytes > REMEMBERED_REPLY_BYTES && self.kept.len() > 1 {
@@ -102,65 +197,65 @@ impl Retries {
         }
     }
 
-    /// Frees the id of a call that was refused.
-    pub fn forget(&mut self, claim: Claim) {
-        if let Some(id) = claim.0 {
-            self.entries.remove(&id);
-        }
+    pub fn unfinished_runs(&self) -> Vec<(Claim, Span)> {
+        self.runs.values().cloned().collect()
+    }
+
+    /// Everything, oldest first, as it goes to the disk.
+    pub fn storable(&self) -> Vec<Remembered> {
+        let finished = self.dropped.iter().chain(&self.kept).map(|id| self.finished[id].storable());
+        let runs = self.runs.values().map(|(claim, span)| claim.clone().running(*span));
+        finished.chain(runs).collect()
     }
 
     fn drop_oldest_reply(&mut self) {
         if let Some(id) = self.kept.pop_front() {
-            self.set(&id, State::ReplyDropped);
+            let call = self.finished.get_mut(&id).expect("a kept id has an entry");
+            self.kept_bytes -= call.reply_bytes();
+            call.drop_reply();
             self.dropped.push_back(id);
         }
     }
-
-    fn set(&mut self, id: &str, state: State) {
-        let size = |state: &State| if let State::Kept { bytes, .. } = state { *bytes } else { 0 };
-        let entry = self.entries.get_mut(id).expect("a claimed id has an entry");
-        self.kept_bytes = self.kept_bytes + size(&state) - size(&entry.state);
-        entry.state = state;
-    }
 }
 
-fn fingerprint(request: &Request) -> u64 {
-    let mut encoded = Vec::with_capacity(request.encoded_len());
-    request.encode(&mut encoded);
-    let mut hasher = DefaultHasher::new();
-    hasher.write(&encoded);
-    hasher.finish()
+pub fn reply_is_gone() -> Error {
+    let message = "this call has taken effect, but its reply is no longer kept; use Read for the present state";
+    Error::new(Kind::AlreadyExists, "request_id", message)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::proto::v1 as pb;
 
-    fn stop(id: usize) -> Request {
-        Request::Stop(pb::StopRequest { request_id: id.to_string(), ..Default::default() })
+    fn claim(id: usize) -> Claim {
+        Claim::new(&id.to_string(), Bytes::new).unwrap().unwrap()
     }
 
-    fn finish(retries: &mut Retries, id: usize, values: usize) {
-        let Ok(Attempt::First(claim)) = retries.begin(&stop(id)) else { panic!("{id} is new") };
+    fn finished(id: usize, values: usize) -> Remembered {
         let outputs = vec![pb::Output { values: vec![0.0; values], ..Default::default() }];
-        retries.remember(claim, &Ok(Answer::Read(pb::ReadResponse { time_ms: 0.0, outputs })));
+        claim(id).answered(Ok(&Answer::Read(pb::ReadResponse { time_ms: 0.0, outputs })))
+    }
+
+    fn refusal(retries: &Retries, id: usize) -> Option<Kind> {
+        retries.classify(Some(&claim(id))).err().map(|error| error.kind)
     }
 
     #[test]
-    fn only_the_latest_ids_are_remembered() {
-        let mut retries = Retries::default();
-        (0..=REMEMBERED_REQUESTS).for_each(|id| finish(&mut retries, id, 1));
-        assert_eq!(retries.entries.len(), REMEMBERED_REQUESTS);
-        assert!(matches!(retries.begin(&stop(1)), Ok(Attempt::Repeated(_))));
-        assert!(matches!(retries.begin(&stop(0)), Ok(Attempt::First(_))));
+    fn only_the_latest_ids_and_the_unfinished_runs_are_remembered() {
+        let run = claim(usize::MAX).running(Span { start: 0, end: 9 });
+        let calls = (0..=REMEMBERED_REQUESTS).map(|id| finished(id, 1));
+        let retries: Retries = std::iter::once(run).chain(calls).collect();
+        let attempt = |id| retries.classify(Some(&claim(id))).unwrap();
+        assert!(matches!(attempt(0), Attempt::First));
+        assert!(matches!(attempt(1), Attempt::Repeated(_)));
+        assert!(matches!(attempt(usize::MAX), Attempt::Unfinished(Span { end: 9, .. })));
     }
 
     #[test]
     fn a_request_whose_reply_was_dropped_is_not_repeated() {
-        let mut retries = Retries::default();
-        (0..2).for_each(|id| finish(&mut retries, id, REMEMBERED_REPLY_BYTES / 4));
-        assert_eq!(retries.begin(&stop(0)).err().map(|e| e.kind), Some(Kind::AlreadyExists));
-        assert!(matches!(retries.begin(&stop(1)), Ok(Attempt::Repeated(_))));
+        let retries: Retries = (0..2).map(|id| finished(id, REMEMBERED_REPLY_BYTES / 4)).collect();
+        assert_eq!([0, 1].map(|id| refusal(&retries, id)), [Some(Kind::AlreadyExists), None]);
+        let restarted: Retries = retries.storable().into_iter().collect();
+        assert_eq!(refusal(&restarted, 1), Some(Kind::AlreadyExists));
     }
 }

@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use tokio_stream::{Stream, StreamExt};
 
 use super::Coordinator;
-use super::handle::{Lane, Pending};
+use super::handle::Pending;
+use super::jobs::Lane;
 use super::limits::SESSION_WINDOW;
 use super::request::{self, Answer, Request};
 use super::stream::{BoxStream, Pulled, Source};
@@ -41,7 +42,8 @@ impl Source for Session {
         loop {
             if self.ended || self.barrier.is_some() || self.window.is_full() {
                 if self.window.is_empty() {
-                    return Some(self.coordinator.answer(self.barrier.take()?).await);
+                    let request = self.barrier.take()?;
+                    return Some(self.coordinator.answer(request, Lane::Session).await);
                 }
                 return Some(self.window.first_answer().await);
             }
@@ -53,7 +55,7 @@ impl Source for Session {
                     None => self.ended = true,
                 },
                 answer = self.window.first_answer(), if !idle => return Some(answer),
-                error = self.coordinator.members.closed(), if idle => {
+                error = self.coordinator.members().closed(), if idle => {
                     self.ended = true;
                     return Some(Err(error));
                 }
@@ -68,14 +70,11 @@ impl Session {
             Ok(request) => request,
             Err(error) => return self.window.push(Err(error), 1),
         };
+        if request::is_for_registry(&request) || matches!(request, Request::Run(_)) {
+            self.barrier = Some(request);
+            return;
+        }
         let places = match request {
-            Request::CreateNetwork(_)
-            | Request::DeleteNetwork(_)
-            | Request::ForkNetwork(_)
-            | Request::Run(_) => {
-                self.barrier = Some(request);
-                return;
-            }
             Request::Read(_)
             | Request::PassValues(_)
             | Request::Stimulate(_)
@@ -84,7 +83,7 @@ impl Session {
             _ => 1,
         } + request.encoded_len() / BYTES_PER_PLACE;
         let pending = match self.coordinator.registry.find(request::network(&request)) {
-            Ok(network) => Ok(network.command(Lane::Commands, request).await),
+            Ok(network) => Ok(network.command(Lane::Session, request).await),
             Err(error) => Err(error),
         };
         self.window.push(pending, places);

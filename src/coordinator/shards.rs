@@ -1,7 +1,9 @@
 //! All of one network's traffic with its shards, and its share of each node's counts.
 //!
 //! A shard replies in the order that it was asked, so several orders may be sent before their
-//! replies are taken. Once anything has gone wrong, every wait returns the same error.
+//! replies are taken. Once anything has gone wrong the shards are *lost*: every wait returns the
+//! same error, and the network must be rebuilt on new ones. Those have a new id, so nothing that
+//! is still on its way from the old ones finds a receiver.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -10,9 +12,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tokio::sync::mpsc;
 
 use super::members::{Event, Host, Members};
+use super::sync::lock;
 use crate::error::{Error, Kind, Result};
 use crate::link::{Instruction, Memory, NetworkId};
-use crate::order::{HostId, Order, Reply, ShardId};
+use crate::order::{Advance, HostId, Order, Reply, ShardId};
 use crate::plan::Plan;
 
 /// The work that a shard may be given unconfirmed, in small orders.
@@ -63,21 +66,60 @@ pub struct Shards {
     /// The nodes asked about their memory that have not answered, and the answers.
     memory_awaited: Vec<HostId>,
     memory: Vec<(HostId, Memory)>,
+    /// Granted to this network, and perhaps not allocated yet.
+    reserved: Vec<(HostId, u64)>,
     failure: Option<Error>,
 }
 
 impl Shards {
     pub fn new(members: &Arc<Members>) -> Self {
         let (id, inbox) = members.open_inbox();
-        let (seats, shards, memory_awaited, memory, failure) = Default::default();
-        Self { id, members: members.clone(), inbox, seats, shards, memory_awaited, memory, failure }
+        let (seats, shards, memory_awaited, memory, reserved, failure) = Default::default();
+        let members = members.clone();
+        Self { id, members, inbox, seats, shards, memory_awaited, memory, reserved, failure }
+    }
+
+    /// Closes every shard, and counts as lost from then on.
+    pub fn abandon(&mut self) {
+        let failure = self.failure.take();
+        *self = Self::new(&self.members);
+        let rebuilding = || Error::new(Kind::Unavailable, "", "the network is being rebuilt");
+        self.failure = Some(failure.unwrap_or_else(rebuilding));
+    }
+
+    pub fn all(&self) -> Vec<ShardId> {
+        (0..self.shards.len() as ShardId).collect()
+    }
+
+    /// The nodes that are being drained, and host something that the network needs.
+    pub fn draining_hosts(&self) -> Vec<HostId> {
+        let is_needed = |seat: &&Seat| !seat.gone && (seat.neurons > 0 || seat.exports);
+        let hosts = self.seats.iter().filter(is_needed).map(|seat| &seat.host);
+        hosts.filter(|host| host.is_draining()).map(|host| host.id).collect()
+    }
+
+    /// Waits for all orders so far, and learns which shards are quiet or lingering.
+    pub async fn survey(&mut self, now: u64) -> Result<()> {
+        let order = Order::Advance(Advance { start: now, ..Default::default() });
+        self.call(&self.all(), order).await.map(drop)
+    }
+
+    pub fn note_reserved(&mut self, host: HostId, bytes: u64) {
+        self.reserved.push((host, bytes));
+    }
+
+    /// Gives back the grants of memory, once the nodes' own reports show what was made of them.
+    pub fn release_memory(&mut self) {
+        for (host, bytes) in self.reserved.drain(..) {
+            lock(&self.members.reservations).release(host, bytes);
+        }
     }
 
     pub fn id(&self) -> NetworkId {
         self.id
     }
 
-    pub fn members(&self) -> &Members {
+    pub fn members(&self) -> &Arc<Members> {
         &self.members
     }
 
@@ -242,8 +284,7 @@ impl Shards {
             copy.seats.push(twin);
             seat.host.send(Instruction::Fork { network: self.id, copy: copy.id });
         }
-        let all: Vec<_> = (0..self.shards.len() as ShardId).collect();
-        self.replies(&all).await?;
+        self.replies(&self.all()).await?;
         copy.shards.clone_from(&self.shards);
         for (twin, seat) in copy.seats.iter_mut().zip(&self.seats) {
             twin.gone = seat.gone;
@@ -271,7 +312,7 @@ impl Shards {
         self.failure.clone().map_or(Ok(()), Err)
     }
 
-    /// Ends the network. The first cause stands, and is returned.
+    /// Loses the shards. The first cause stands, and is returned.
     pub fn fail(&mut self, error: Error) -> Error {
         self.failure.get_or_insert(error).clone()
     }
@@ -295,11 +336,8 @@ impl Shards {
                 }
             }
             Event::Failed { node, reason } => {
-                let cause = format!("its shard on node {node:?} failed ({reason:?})");
-                self.fail(lost(Kind::Internal, &cause));
-            }
-            Event::End(error) => {
-                self.fail(error);
+                let message = format!("a shard on node {node:?} failed ({reason:?})");
+                self.fail(Error::new(Kind::Internal, "", message));
             }
         }
     }
@@ -308,6 +346,7 @@ impl Shards {
 impl Drop for Shards {
     fn drop(&mut self) {
         self.members.close_inbox(self.id);
+        self.release_memory();
         for seat in &mut self.seats {
             seat.set(0, 0);
             seat.host.send(Instruction::Close { network: self.id });
@@ -316,10 +355,5 @@ impl Drop for Shards {
 }
 
 fn node_left(node: &str) -> Error {
-    lost(Kind::Unavailable, &format!("node {node:?}, which hosted part of it, left the cluster"))
-}
-
-fn lost(kind: Kind, cause: &str) -> Error {
-    let message = format!("the network is lost: {cause}; delete the network and build it again");
-    Error::new(kind, "", message)
+    Error::new(Kind::Unavailable, "", format!("node {node:?} left the cluster"))
 }

@@ -7,16 +7,18 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::durability::UNWATCHED_INTERVAL;
 use super::pace::Pace;
 use super::{Network, values};
 use crate::coordinator::limits::{MAX_SPEED, MIN_SPEED, UNREAD_BYTES};
+use crate::coordinator::stored::Entry;
 use crate::error::{Error, Kind, Result};
 use crate::order::{Advance, Fault, Order, Reply, ShardId, Share, Spike};
 use crate::proto::v1 as pb;
 
 /// No horizon crosses a multiple of this many ticks. A non-finite state ends a call there, and so
 /// at the same tick on any cluster.
-const FAULT_TICKS: u64 = 1_000;
+pub const FAULT_TICKS: u64 = 1_000;
 /// The pause between horizons of a flat-out network in which nothing happens.
 const REST: Duration = Duration::from_millis(1);
 
@@ -53,6 +55,8 @@ pub struct Outcome {
     samples: Vec<Vec<Share>>,
     /// Which neuron first became non-finite, and when.
     fault: Option<String>,
+    /// How long the shards took.
+    pub work: Duration,
 }
 
 impl Outcome {
@@ -66,7 +70,7 @@ impl Outcome {
 
 /// The first non-finite state during one call.
 #[derive(Default)]
-pub struct Faulted(Option<String>);
+pub struct Faulted(pub Option<String>);
 
 impl Faulted {
     pub fn note(&mut self, outcome: &Outcome) {
@@ -100,44 +104,77 @@ impl Network {
             );
             return Err(Error::invalid("speed", message));
         }
-        let pace = (speed > 0.0).then(|| Pace::new(speed, self.plan.dt_ms(), self.now));
         let fault = self.started.take().map(|started| started.fault).unwrap_or_default();
-        self.started = Some(Started { pace, fault, rests_until: None });
-        self.stopped_by.clear();
+        self.set_speed(Some(speed));
+        self.started.as_mut().expect("it is started").fault = fault;
+        self.set_stopped_by(String::new());
         Ok(pb::StartResponse { time_ms: self.now_ms })
+    }
+
+    /// `None` is stopped, and 0 flat out.
+    pub(super) fn set_speed(&mut self, speed: Option<f64>) {
+        self.started = speed.map(|speed| {
+            let pace = (speed > 0.0).then(|| Pace::new(speed, self.plan.dt_ms(), self.now));
+            Started { pace, fault: Faulted::default(), rests_until: None }
+        });
+    }
+
+    /// Also writes down whether the network is started.
+    fn set_stopped_by(&mut self, reason: String) {
+        self.stopped_by = reason;
+        self.journal.note(Entry::Clock(self.clock()));
+        self.is_commit_urgent = true;
+    }
+
+    /// Does not try to make up for a pause.
+    pub(super) fn restart_pace(&mut self) {
+        if let Some(Started { pace: Some(pace), .. }) = &mut self.started {
+            pace.restart(self.now);
+        }
     }
 
     pub(super) fn stop(&mut self) -> pb::StopResponse {
         let lag = self.pace().map_or(0, |pace| pace.lag_ticks(self.now));
         let max_lag = self.pace().map_or(0, |pace| pace.max_lag_ticks.max(lag));
-        self.halt();
-        self.end_runs(|_| Some(Ok(())));
+        self.halt(Ok(()));
+        self.end_all_runs(Ok(()));
         let (lag_ms, max_lag_ms) = (self.plan.time_ms(lag), self.plan.time_ms(max_lag));
         pb::StopResponse { time_ms: self.now_ms, lag_ms, max_lag_ms }
     }
 
-    fn halt(&mut self) {
-        if let Some(Err(error)) = self.started.take().map(|it| it.fault.verdict(self.now_ms)) {
+    /// Stops a started network, for this reason or else for a non-finite state that it met.
+    fn halt(&mut self, reason: Result<()>) {
+        let Some(started) = self.started.take() else { return };
+        let error = reason.and(started.fault.verdict(self.now_ms)).err();
+        if let Some(error) = &error {
             tracing::warn!(network = ?self.name, reason = ?error.message, "network stopped");
-            self.stopped_by = error.message;
         }
+        self.set_stopped_by(error.map(|error| error.message).unwrap_or_default());
     }
 
     /// Follows the shards' Reset. A started network runs on from 0.
     pub(super) fn rewind(&mut self) {
         let message = format!("a Reset ended the run at {} ms", self.now_ms);
-        self.end_runs(|_| Some(Err(Error::new(Kind::Aborted, "", &message))));
-        (self.now, self.now_ms) = (0, 0.0);
-        self.stopped_by.clear();
-        self.observers.note_reset();
+        self.end_all_runs(Err(Error::new(Kind::Aborted, "", message)));
+        self.set_now(0);
+        if !self.stopped_by.is_empty() {
+            self.set_stopped_by(String::new());
+        }
+        if self.observers.is_watched() {
+            self.observers.note_reset(&self.journal.receipt(), 0.0);
+        }
         if let Some(started) = &mut self.started {
             started.fault = Faulted::default();
-            started.pace.iter_mut().for_each(Pace::rewind);
         }
+        self.restart_pace();
     }
 
     pub(super) fn pace(&self) -> Option<&Pace> {
         self.started.as_ref()?.pace.as_ref()
+    }
+
+    pub(super) fn speed(&self) -> f64 {
+        self.pace().map_or(0.0, |pace| pace.speed)
     }
 
     pub(super) fn lag_ms(&self) -> f64 {
@@ -146,6 +183,9 @@ impl Network {
 
     /// The next horizon that Runs or Start ask for.
     pub(super) fn free_ticks(&mut self) -> Due {
+        if self.cramp.is_some() {
+            return Due::Later(self.next_look_for_room());
+        }
         if self.observers.next_end().is_none() {
             let Some(started) = &self.started else { return Due::Later(None) };
             if started.rests_until.is_some_and(|until| Instant::now() < until) {
@@ -177,21 +217,27 @@ impl Network {
         pace.allow(self.now, ticks)
     }
 
-    /// Runs horizons for as long as they follow at once and nothing else needs attention.
-    pub(super) async fn run_freely(&mut self, ticks: u64) -> Result<()> {
+    /// Runs horizons for as long as they follow at once and nothing else needs attention. One that
+    /// loses the shards leaves no trace, and is granted again on the next turn.
+    pub(super) async fn run_freely(&mut self, ticks: u64) {
         let mut grant = self.grant(Advance { ticks, ..Default::default() }, &[]);
         loop {
-            let outcome = self.collect(grant).await?;
-            self.shards.check()?;
+            let outcome = match self.collect(grant).await {
+                Ok(outcome) => outcome,
+                Err(error) => return self.note_lost_horizon(&error),
+            };
+            let (start, ticks) = (outcome.start, outcome.end - outcome.start);
+            self.note_step(Entry::Advance(Advance { start, ticks, ..Default::default() }));
+            self.journal.backlog.work += outcome.work;
+            self.lost_horizons = 0;
             let carries_on = outcome.fault.is_none()
                 && !self.has_jobs()
                 && !self.started.as_ref().is_some_and(|it| it.fault.stops_at(self.now))
-                && !self.observers.any_ends_at(self.now);
+                && !self.observers.any_ends_at(self.now)
+                && self.is_sound()
+                && !self.is_checkpoint_due();
             let next = if carries_on { self.free_ticks() } else { Due::Later(None) };
-            let Due::Now(ticks) = next else {
-                self.conclude(&outcome);
-                return Ok(());
-            };
+            let Due::Now(ticks) = next else { return self.conclude(&outcome) };
             // The shards work on the next horizon while this one's records are written.
             grant = self.grant(Advance { ticks, ..Default::default() }, &[]);
             if !(outcome.spikes.is_empty() || grant.shards.is_empty()) {
@@ -199,7 +245,22 @@ impl Network {
                 tokio::task::yield_now().await;
             }
             self.record(&outcome);
+            if self.is_commit_due(Some(grant.sent), Some(UNWATCHED_INTERVAL)) {
+                self.commit();
+                self.journal.throttle().await;
+            }
         }
+    }
+
+    fn note_lost_horizon(&mut self, cause: &Error) {
+        self.lost_horizons += 1;
+        if self.lost_horizons >= self.cluster.settings.tries {
+            let error = self.given_up(cause);
+            self.halt(Err(error.clone()));
+            self.end_all_runs(Err(error));
+            self.lost_horizons = 0;
+        }
+        self.commit();
     }
 
     /// Sends the next horizon to `named` and to every other shard that it can matter to. What the
@@ -222,11 +283,12 @@ impl Network {
         Grant { shards, ticks, batched, sent }
     }
 
-    /// Waits for a horizon, and moves the clock to it.
+    /// Waits for a horizon, and moves the clock to it. The caller must write it down.
     pub(super) async fn collect(&mut self, grant: Grant) -> Result<Outcome> {
         let replies = self.shards.replies(&grant.shards).await?;
+        let work = if replies.is_empty() { Duration::ZERO } else { grant.sent.elapsed() };
         if !replies.is_empty() && grant.ticks > 0 {
-            self.horizons.measure(grant.batched, grant.ticks, grant.sent.elapsed());
+            self.horizons.measure(grant.batched, grant.ticks, work);
         }
         if replies.is_empty() {
             if let Some(started @ Started { pace: None, .. }) = &mut self.started {
@@ -235,7 +297,7 @@ impl Network {
             tokio::task::coop::consume_budget().await;
         }
         let mut outcome =
-            Outcome { start: self.now, end: self.now + grant.ticks, ..Default::default() };
+            Outcome { start: self.now, end: self.now + grant.ticks, work, ..Default::default() };
         let mut fault = None;
         for (_, reply) in replies {
             let Reply::Advanced(advanced) = reply else { unreachable!("an Advance's reply") };
@@ -253,14 +315,15 @@ impl Network {
             let (neuron, time_ms) = (self.plan.name_of(neuron), self.plan.time_ms(tick));
             format!("{neuron} became NaN or infinite at {time_ms} ms")
         });
-        (self.now, self.now_ms) = (outcome.end, self.plan.time_ms(outcome.end));
+        self.set_now(outcome.end);
         Ok(outcome)
     }
 
     fn record(&mut self, outcome: &Outcome) {
-        let lag_ms = self.lag_ms();
-        self.observers.record(&self.plan, outcome, lag_ms);
-        self.publish();
+        if self.observers.count() > 0 {
+            let (receipt, lag_ms) = (self.journal.receipt(), self.lag_ms());
+            self.observers.record(&receipt, &self.plan, outcome, lag_ms);
+        }
     }
 
     /// Records a horizon, and ends whatever ends with it.
@@ -268,7 +331,7 @@ impl Network {
         if let Some(started) = &mut self.started {
             started.fault.note(outcome);
             if started.fault.stops_at(self.now) {
-                self.halt();
+                self.halt(Ok(()));
             }
         }
         self.record(outcome);

@@ -1,43 +1,67 @@
 //! The one function that applies a command.
 
 use super::{Nested, Network, rehearsal};
-use crate::coordinator::handle::Caller;
+use crate::coordinator::jobs::Caller;
 use crate::coordinator::request::{Answer, Request};
-use crate::coordinator::retries::Attempt;
+use crate::coordinator::retries::{Attempt, Claim};
 use crate::error::{Kind, Result};
+use crate::order::HostId;
 use crate::proto::v1 as pb;
+
+/// The most room on a full disk that is asked for a Pass or Stimulate, whose values may not be kept.
+const FEED_BYTES: usize = 1 << 20;
 
 /// Where a command comes from.
 pub enum Origin<'a> {
-    Call(&'a mut Caller<Answer>),
+    Call {
+        caller: &'a mut Caller<Answer>,
+        claim: Option<&'a Claim>,
+    },
     /// An Apply, which has checked it, and lets nothing come between or cut it short.
     Apply,
 }
 
 impl Network {
-    /// Applies a call's command, unless its `request_id` shows it to be a retry.
+    /// Applies a call's command, unless its `request_id` shows it to be a retry. The reply is
+    /// remembered in the same record as the effect.
     pub(super) async fn apply_once(
         &mut self,
         request: &Request,
         caller: &mut Caller<Answer>,
     ) -> Result<Answer> {
-        let claim = match self.retries.begin(request)? {
-            Attempt::First(claim) => claim,
-            Attempt::Repeated(answer) => return Ok(*answer),
-            Attempt::Early => unreachable!("a retry waits in the lane behind its first attempt"),
-        };
-        if let Request::Spawn(_) | Request::Apply(_) = request {
-            self.hosts.refresh(self.shards.members());
+        let claim = Claim::of(request)?;
+        if let Attempt::Repeated(answer) = self.retries.classify(claim.as_ref())? {
+            return Ok(*answer);
         }
-        let before = self.now;
-        let answer = self.apply(request, Origin::Call(caller)).await;
-        match &answer {
-            Err(error) if error.kind != Kind::NonFinite && self.now == before => {
-                self.retries.forget(claim);
-            }
-            _ => self.retries.remember(claim, &answer),
+        self.prepare_for(request, claim.as_ref()).await?;
+        let before = self.journal.entries;
+        let answer = self.apply(request, Origin::Call { caller, claim: claim.as_ref() }).await;
+        if let Some(claim) = claim.filter(|_| answer.is_ok() || self.journal.entries != before) {
+            self.remember(claim.answered(answer.as_ref()));
         }
         answer
+    }
+
+    async fn prepare_for(&mut self, request: &Request, claim: Option<&Claim>) -> Result<()> {
+        let most_bytes = match request {
+            Request::Read(_) | Request::GetNetwork(_) => return Ok(()),
+            Request::PassValues(_) | Request::Stimulate(_) => FEED_BYTES,
+            _ => usize::MAX,
+        };
+        let interrupted = self.progress.as_ref().and_then(|progress| progress.claim.as_ref());
+        let resumes = match claim.zip(interrupted).filter(|(claim, first)| claim.id == first.id) {
+            Some((claim, first)) => claim.check_repeats(first).map(|()| true)?,
+            None => false,
+        };
+        self.admit(|| request.encoded_len().min(most_bytes)).await?;
+        // A Stop may come in the middle of a feed, and does not disturb it.
+        if !resumes && !matches!(request, Request::Stop(_)) {
+            self.close_interrupted_feed().await;
+        }
+        if let Request::Spawn(_) | Request::Apply(_) = request {
+            self.hosts.refresh(&self.cluster.members);
+        }
+        Ok(())
     }
 
     async fn apply(&mut self, request: &Request, origin: Origin<'_>) -> Result<Answer> {
@@ -68,47 +92,50 @@ impl Network {
             }
             Request::Reset(_) => {
                 self.edit(request, &origin).await?;
-                self.rewind();
                 Answer::Reset(pb::ResetResponse { previous_time_ms: time_ms })
             }
             Request::PassValues(pass) => {
-                let outputs = self.feed(self.plan.pass(pass)?, origin).await?;
-                let (start_ms, time_ms) = (time_ms, self.now_ms);
-                Answer::PassValues(pb::PassResponse { time_ms, outputs, start_ms })
+                let (start_ms, outputs) = self.feed(self.plan.pass(pass)?, origin).await?;
+                Answer::PassValues(pb::PassResponse { time_ms: self.now_ms, outputs, start_ms })
             }
             Request::Stimulate(stimulate) => {
-                let outputs = self.feed(self.plan.stimulate(stimulate)?, origin).await?;
-                let (start_ms, time_ms) = (time_ms, self.now_ms);
-                Answer::Stimulate(pb::StimulateResponse { time_ms, outputs, start_ms })
+                let (start_ms, outputs) =
+                    self.feed(self.plan.stimulate(stimulate)?, origin).await?;
+                Answer::Stimulate(pb::StimulateResponse { time_ms: self.now_ms, outputs, start_ms })
             }
             Request::Read(read) => {
-                let outputs = self.read(self.plan.read(read)?).await?;
+                let outputs = persist!(self, self.read(&self.plan.read(read)?).await)?;
                 Answer::Read(pb::ReadResponse { time_ms, outputs })
             }
             Request::Start(start) => Answer::Start(self.start(start.speed)?),
             Request::Stop(_) => Answer::Stop(self.stop()),
             Request::GetNetwork(_) => Answer::GetNetwork(self.describe()),
             Request::Apply(apply) => Answer::Apply(self.apply_all(&apply.commands).await?),
-            Request::Checkpoint(_) | Request::Restore(_) | Request::DeleteCheckpoint(_) => {
-                return Err(crate::error::Error::invalid("", "checkpoints are not built yet"));
-            }
             Request::Run(_)
             | Request::CreateNetwork(_)
             | Request::DeleteNetwork(_)
-            | Request::ForkNetwork(_) => unreachable!("these do not arrive as commands"),
+            | Request::ForkNetwork(_)
+            | Request::Checkpoint(_)
+            | Request::Restore(_)
+            | Request::DeleteCheckpoint(_) => unreachable!("these do not arrive as commands"),
         })
     }
 
     fn apply_all<'a>(&'a mut self, commands: &'a [pb::Command]) -> Nested<'a, pb::ApplyResponse> {
         Box::pin(async move {
-            let growth =
-                rehearsal::rehearse(&mut self.plan, &self.name, self.now, &self.hosts, commands)?;
-            self.check_memory(&growth).await?;
+            persist!(self, {
+                let growth = self.rehearse(commands)?;
+                self.check_memory(&growth).await
+            })?;
+            // From here on the draft holds this call alone.
+            self.commit();
             let mut results = Vec::with_capacity(commands.len());
             for (index, request) in commands.iter().flat_map(|command| &command.kind).enumerate() {
                 let answer = self.apply(request, Origin::Apply).await.map_err(|mut error| {
                     if error.kind == Kind::NonFinite {
                         error.message += ". The commands before this one took effect, no later one";
+                    } else {
+                        self.journal.abandon(error.clone());
                     }
                     rehearsal::in_command(index, error)
                 })?;
@@ -117,5 +144,9 @@ impl Network {
             }
             Ok(pb::ApplyResponse { results, time_ms: self.now_ms })
         })
+    }
+
+    fn rehearse(&mut self, commands: &[pb::Command]) -> Result<Vec<(HostId, u64)>> {
+        rehearsal::rehearse(&mut self.plan, &self.name, self.now, &self.hosts.hosts, commands)
     }
 }

@@ -1,12 +1,14 @@
 //! Edits: planned, costed, and then carried out on the shards.
 
+use tokio::time::Instant;
+
 use super::Network;
 use super::commands::Origin;
-use crate::coordinator::members::HostView;
-use crate::coordinator::request::Request;
-use crate::error::Result;
+use crate::coordinator::request::{self, Request};
+use crate::coordinator::stored::Entry;
+use crate::error::{Error, Kind, Result};
 use crate::order::{Order, Reply, Selection, ShardId};
-use crate::plan::{Edit, Plan, Step};
+use crate::plan::{Edit, Host, Plan, Step};
 use crate::proto::v1 as pb;
 
 /// After this much growth, a tick may take far longer than it did.
@@ -26,11 +28,11 @@ pub fn plan(
     plan: &mut Plan,
     request: &Request,
     now: u64,
-    view: &HostView,
+    hosts: &[Host],
 ) -> Result<(Edit, Option<pb::Group>)> {
     let edit = match request {
         Request::Spawn(spawn) => {
-            return plan.spawn(spawn, now, &view.hosts).map(|(edit, group)| (edit, Some(group)));
+            return plan.spawn(spawn, now, hosts).map(|(edit, group)| (edit, Some(group)));
         }
         Request::Connect(connect) => plan.connect(connect),
         Request::Disconnect(disconnect) => plan.disconnect(disconnect),
@@ -43,14 +45,46 @@ pub fn plan(
 }
 
 impl Network {
+    /// An edit enters the journal only once the shards have taken it. One that kills its node,
+    /// and with it a coordinator in the same process, is thus not replayed at every start.
     pub(super) async fn edit(&mut self, request: &Request, origin: &Origin<'_>) -> Result<Edited> {
-        let (edit, group) = plan(&mut self.plan, request, self.now, &self.hosts)?;
-        if let Origin::Call(_) = origin {
+        let first_shards = self.shards.id();
+        let edited = persist!(self, {
+            // A node that has left since the edit was accepted is no reason to refuse it now.
+            let is_accepted = matches!(origin, Origin::Apply) || self.shards.id() != first_shards;
+            self.plan.ignoring_absent_pins(is_accepted);
+            let edited = self.try_edit(request, origin).await;
+            self.plan.ignoring_absent_pins(false);
+            edited
+        })?;
+        if let Request::Reset(_) = request {
+            self.rewind();
+        }
+        self.note_step(Entry::Edit(request::encode(request)));
+        Ok(edited)
+    }
+
+    async fn try_edit(&mut self, request: &Request, origin: &Origin<'_>) -> Result<Edited> {
+        let planned = plan(&mut self.plan, request, self.now, &self.hosts.hosts);
+        let (edit, group) = planned.map_err(|error| self.explain_draining(request, error))?;
+        if let Origin::Call { .. } = origin {
             self.check_memory(&edit.bytes).await.inspect_err(|_| self.plan.rollback())?;
         }
-        let neurons = edit.neurons;
+        let (neurons, began) = (edit.neurons, Instant::now());
         let synapses = self.carry_out(edit).await?;
+        self.journal.backlog.work += began.elapsed();
         Ok(Edited { group, neurons, synapses })
+    }
+
+    /// To the plan, a draining node is not connected.
+    fn explain_draining(&self, request: &Request, error: Error) -> Error {
+        let Request::Spawn(pb::SpawnRequest { node, .. }) = request else { return error };
+        let is_draining = || self.cluster.members.named(node).is_some_and(|it| it.is_draining());
+        if error.field != "node" || !is_draining() {
+            return error;
+        }
+        let message = format!("node {node:?} is drained, and takes no neurons; name another");
+        Error::new(Kind::Precondition, "node", message)
     }
 
     /// Commits the plan and gives the shards their orders. Returns the synapses that they counted.

@@ -1,216 +1,231 @@
 //! Pass and Stimulate: rows of values go out with the horizons, and outputs come back with them.
+//!
+//! A feed is one record unless something must see it half done: a stream, a query or a checkpoint.
+//! Its progress is then written too. If a restart interrupts it there, a retry finishes it, and
+//! any other change ends it where it stands.
 
-use super::clock::{Due, Faulted, Outcome};
+use tokio::time::Instant;
+
+use super::clock::{Due, Outcome};
 use super::commands::Origin;
+use super::feeding::Feeding;
+use super::recovery::Awaited;
 use super::{Nested, Network, values};
-use crate::coordinator::handle::{Caller, Lane};
+use crate::coordinator::jobs::{Caller, Lane};
 use crate::coordinator::limits::UNREAD_BYTES;
 use crate::coordinator::request::Answer;
+use crate::coordinator::retries::Claim;
+use crate::coordinator::stored::Entry;
 use crate::error::{Error, Kind, Result};
-use crate::order::{Advance, Input, InputKind, NeuronSet, Probe, ShardId, Spike};
+use crate::order::{Advance, InputKind, Order};
 use crate::plan::{Feed, Reading};
 use crate::proto::v1 as pb;
 
-/// The values that one horizon carries in and out, unless a single row has more.
-const HORIZON_VALUES: u64 = 4 << 20;
 /// A feed may go beyond the point where a Run's slow reader holds the clock, so that a client can
 /// make a few steps before it reads on.
 const UNREAD_BYTES_OF_A_FEED: usize = 2 * UNREAD_BYTES;
 
-/// A feed in progress.
-struct Feeding {
-    feed: Feed,
-    start: u64,
-    end: u64,
-    reads: Vec<Reading>,
-    /// For each reading, all its rows.
-    outputs: Vec<Vec<f32>>,
-    /// The spiking neurons that are read. Their outputs are counted from their spikes.
-    counted: NeuronSet,
-    /// The shards of the targets and the readings.
-    shards: Vec<ShardId>,
-    fault: Faulted,
-}
-
-impl Feeding {
-    fn new(feed: Feed, reads: Vec<Reading>, start: u64) -> Self {
-        let rows = feed.rows as usize;
-        let spiking = reads.iter().filter(|reading| reading.spiking);
-        let read_shards = reads.iter().flat_map(|reading| &reading.shards);
-        Self {
-            start,
-            end: start + u64::from(feed.rows) * feed.ticks_per_row,
-            outputs: reads.iter().map(|it| vec![0.0; rows * it.neurons.len() as usize]).collect(),
-            counted: spiking.flat_map(|reading| reading.neurons.ranges()).cloned().collect(),
-            shards: feed.shards.iter().chain(read_shards).copied().collect(),
-            fault: Faulted::default(),
-            feed,
-            reads,
-        }
-    }
-
-    fn most_ticks(&self, now: u64) -> u64 {
-        let row = values::in_a_row(&self.reads) + u64::from(self.feed.row_len);
-        let rows = (HORIZON_VALUES / row.max(1)).max(1);
-        rows.saturating_mul(self.feed.ticks_per_row).min(self.end - now)
-    }
-
-    fn advance(&self, now: u64, ticks: u64, batched: bool) -> Advance {
-        let (feed, interval) = (&self.feed, self.feed.ticks_per_row);
-        let rows_begun = |now: u64| (now - self.start).div_ceil(interval);
-        let (first, end) = (rows_begun(now), rows_begun(now + ticks));
-        let row_len = feed.row_len as usize;
-        let values = &feed.values[first as usize * row_len..end as usize * row_len];
-        let levels = self.reads.iter().filter(|reading| !reading.spiking);
-        let probes = levels.map(|reading| Probe {
-            neurons: reading.neurons.clone(),
-            quantity: reading.quantity,
-            interval,
-            phase: self.start % interval,
-        });
-        Advance {
-            start: now,
-            ticks,
-            batched: batched && ticks > 1,
-            input: (first < end).then(|| input(feed, values, self.start + first * interval)),
-            release: feed.kind == InputKind::Pass && now + ticks == self.end,
-            spikes: self.counted.clone(),
-            probes: probes.collect(),
-        }
-    }
-
-    /// Takes a horizon's outputs. The feed's probes are those from `first_probe` on.
-    fn take(&mut self, outcome: &Outcome, first_probe: usize) {
-        self.fault.note(outcome);
-        let rows_done = |now: u64| ((now - self.start) / self.feed.ticks_per_row) as usize;
-        let mut by_neuron: Vec<Spike> = Vec::new();
-        if !self.counted.is_empty() {
-            by_neuron.extend(outcome.spikes.iter().filter(|it| self.counted.contains(it.neuron)));
-            by_neuron.sort_unstable_by_key(|spike| spike.neuron);
-        }
-        let mut probe = first_probe;
-        for (reading, output) in self.reads.iter().zip(&mut self.outputs) {
-            let len = reading.neurons.len() as usize;
-            if !reading.spiking {
-                let rows = rows_done(outcome.start) * len..rows_done(outcome.end) * len;
-                outcome.gather(probe, len, &mut output[rows]);
-                probe += 1;
-                continue;
-            }
-            for (position, range) in reading.neurons.placed_ranges() {
-                let from = by_neuron.partition_point(|spike| spike.neuron < range.start);
-                for spike in by_neuron[from..].iter().take_while(|it| it.neuron < range.end) {
-                    let column = (position + (spike.neuron - range.start)) as usize;
-                    output[rows_done(spike.tick - 1) * len + column] += 1.0;
-                }
-            }
-        }
-    }
-
-    fn into_outputs(self) -> Vec<pb::Output> {
-        let labels = self.reads.into_iter().map(|reading| reading.label);
-        labels.zip(self.outputs).map(|(neurons, values)| pb::Output { neurons, values }).collect()
-    }
-}
-
-fn input(feed: &Feed, values: &[f32], at: u64) -> Input {
-    let Feed { kind, row_len, ticks_per_row, .. } = *feed;
-    let (targets, values) = (feed.targets.clone(), values.to_vec());
-    Input { kind, targets, values, row_len, at, ticks_per_row }
-}
-
 impl Network {
+    /// Returns the time at which it began, and its outputs.
     pub(super) async fn feed(
         &mut self,
         mut feed: Feed,
         mut origin: Origin<'_>,
-    ) -> Result<Vec<pb::Output>> {
+    ) -> Result<(f64, Vec<pb::Output>)> {
+        let planned_in = self.shards.id();
         let reads = match feed.reads.take() {
             Some(reads) => reads,
-            None => self.default_reads(&feed).await?,
+            None => persist!(self, self.default_reads(&feed).await)?,
         };
-        if feed.ticks_per_row == 0 {
-            let input = Some(input(&feed, &feed.values, self.now));
-            self.hand_over(Advance { input, ..Default::default() }, &feed.shards).await?;
-            return self.read(reads).await;
+        let start = self.progress.as_ref().map_or(self.now, |progress| progress.start);
+        let start_ms = if start == self.now { self.now_ms } else { self.plan.time_ms(start) };
+        let mut feeding = Feeding::new(feed, reads, start, planned_in);
+        if feeding.feed.ticks_per_row == 0 {
+            return Ok((start_ms, self.hand_over(feeding, &origin).await?));
         }
-        let mut feeding = Feeding::new(feed, reads, self.now);
-        let ending = loop {
-            let batched = self.can_batch(&feeding.feed);
-            let size = match batched {
+        if let Some(progress) = &self.progress {
+            feeding.resume(progress);
+        }
+        let ending = self.feed_to_the_end(&mut feeding, &mut origin).await;
+        let cut_short = feeding.start < self.now && self.now < feeding.end;
+        if cut_short && feeding.feed.kind == InputKind::Pass {
+            self.release().await;
+        }
+        if self.progress.take().is_some() {
+            self.journal.note(Entry::Progress(None));
+        }
+        ending?;
+        Ok((start_ms, feeding.into_outputs()?))
+    }
+
+    /// Leaves the values to wait for the next tick.
+    async fn hand_over(
+        &mut self,
+        mut feeding: Feeding,
+        origin: &Origin<'_>,
+    ) -> Result<Vec<pb::Output>> {
+        self.feed_horizon(&mut feeding, 0, origin).await?;
+        let mut outputs = persist!(self, {
+            feeding.locate(&self.plan, self.shards.id());
+            self.read(&feeding.reads).await
+        })?;
+        // No tick has passed in which to spike.
+        let spiking = outputs.iter_mut().zip(&feeding.reads).filter(|(_, reading)| reading.spiking);
+        spiking.for_each(|(output, _)| output.values.fill(0.0));
+        Ok(outputs)
+    }
+
+    async fn feed_to_the_end(
+        &mut self,
+        feeding: &mut Feeding,
+        origin: &mut Origin<'_>,
+    ) -> Result<()> {
+        loop {
+            if !self.is_sound() {
+                self.recover(Awaited::ByStep).await?;
+            }
+            let size = match self.can_batch(&feeding.feed) {
                 true => self.horizons.batch_size(self.plan.neurons()),
                 false => self.horizons.size(),
             };
-            let wanted = feeding.most_ticks(self.now).min(size);
-            let wait = match self.allow(wanted, UNREAD_BYTES_OF_A_FEED) {
+            // No reader can catch up on records that an Apply holds back.
+            let holds_back = matches!(origin, Origin::Apply) && self.journal.is_awaited();
+            let unread_bytes = if holds_back { usize::MAX } else { UNREAD_BYTES_OF_A_FEED };
+            let wait = match self.allow(feeding.most_ticks(self.now).min(size), unread_bytes) {
                 Due::Now(ticks) => {
-                    self.feed_horizon(&mut feeding, ticks, batched).await?;
+                    let outcome = self.feed_horizon(feeding, ticks, origin).await?;
+                    feeding.take(&outcome, self.observers.demand(&self.plan).probes.len());
+                    self.conclude(&outcome);
                     if self.now == feeding.end || feeding.fault.stops_at(self.now) {
-                        break feeding.fault.verdict(self.now_ms);
+                        return feeding.fault.verdict(self.now_ms);
                     }
                     None
                 }
                 Due::Later(until) => Some(until),
             };
-            match (&mut origin, wait) {
-                (Origin::Call(caller), _) if caller.is_closed() => {
-                    let message = format!("the call was cancelled at {} ms", self.now_ms);
-                    break Err(Error::new(Kind::Aborted, "", message));
+            match (&mut *origin, wait) {
+                (Origin::Call { caller, .. }, _) if caller.is_gone() => {
+                    return Err(cut_short("was cancelled", self.now_ms));
                 }
-                (Origin::Call(caller), _) => self.serve_queries(wait, caller).await?,
+                (Origin::Call { caller, claim }, _) => {
+                    self.between_horizons(feeding, *claim, wait, caller).await?;
+                }
                 (Origin::Apply, Some(until)) => tokio::select! {
                     biased;
-                    heard = self.shards.listen() => heard?,
+                    _ = self.shards.listen() => {}
                     () = Self::woken(&self.readers, until) => {}
                 },
-                (Origin::Apply, None) => {}
+                (Origin::Apply, None) => self.end_overwhelmed_runs(),
             }
             self.drop_abandoned_streams();
-        };
-        let cut_short = feeding.start < self.now && self.now < feeding.end;
-        if cut_short && feeding.feed.kind == InputKind::Pass {
-            let release = Advance { release: true, ..Default::default() };
-            self.hand_over(release, &feeding.feed.shards).await?;
         }
-        ending.map(|()| feeding.into_outputs())
     }
 
-    fn can_batch(&self, feed: &Feed) -> bool {
+    /// Whether each row's outcome depends on that row alone.
+    fn has_independent_rows(&self, feed: &Feed) -> bool {
         feed.rows > 1
-            && feed.ticks_per_row == 1
             && !matches!(feed.kind, InputKind::Speak { .. })
             && self.plan.is_stateless()
             && !self.shards.any_lingering()
     }
 
-    async fn feed_horizon(&mut self, feeding: &mut Feeding, ticks: u64, batch: bool) -> Result<()> {
-        let grant = self.grant(feeding.advance(self.now, ticks, batch), &feeding.shards);
-        let outcome = self.collect(grant).await?;
-        feeding.take(&outcome, self.observers.demand(&self.plan).probes.len());
-        self.conclude(&outcome);
-        Ok(())
+    fn can_batch(&self, feed: &Feed) -> bool {
+        feed.ticks_per_row == 1 && self.has_independent_rows(feed)
     }
 
-    /// Sends an Advance without ticks.
-    async fn hand_over(&mut self, advance: Advance, shards: &[ShardId]) -> Result<()> {
-        let grant = self.grant(advance, shards);
-        self.collect(grant).await.map(drop)
+    /// Makes one horizon, and writes it down.
+    async fn feed_horizon(
+        &mut self,
+        feeding: &mut Feeding,
+        ticks: u64,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome> {
+        let (now, batched) = (self.now, self.can_batch(&feeding.feed));
+        let abridges = self.has_independent_rows(&feeding.feed);
+        let follows_abridged = std::mem::replace(&mut feeding.is_abridged, abridges);
+        let entry = |feeding: &Feeding, start| match abridges {
+            true => feeding.abridged_entry(start, now + ticks),
+            false => feeding.entry(now, ticks),
+        };
+        // With no reply to remember, the record of a feed in one horizon is known beforehand.
+        let writes_ahead = matches!(origin, Origin::Call { claim: None, .. })
+            && (now, now + ticks) == (feeding.start, feeding.end);
+        if writes_ahead {
+            self.journal.write_ahead(entry(feeding, now));
+        }
+        let outcome = persist!(self, {
+            feeding.locate(&self.plan, self.shards.id());
+            let grant = self.grant(feeding.advance(now, ticks, batched), &feeding.shards);
+            self.collect(grant).await
+        });
+        if writes_ahead {
+            self.journal.catch_up(outcome.is_ok());
+        }
+        let outcome = outcome?;
+        if !writes_ahead {
+            let reopened = (abridges && follows_abridged).then(|| self.journal.reopen_advance(now));
+            self.note_step(Entry::Advance(entry(feeding, reopened.flatten().unwrap_or(now))));
+        }
+        if !abridges {
+            self.journal.backlog.work += outcome.work;
+        }
+        Ok(outcome)
     }
 
     /// Serves the queries that wait between two horizons, after a `wait` if the clock needs one.
-    fn serve_queries<'a>(
+    fn between_horizons<'a>(
         &'a mut self,
-        wait: Option<Option<tokio::time::Instant>>,
+        feeding: &'a mut Feeding,
+        claim: Option<&'a Claim>,
+        wait: Option<Option<Instant>>,
         feeder: &'a mut Caller<Answer>,
     ) -> Nested<'a, ()> {
         Box::pin(async move {
-            if let Some(until) = wait
-                && let Some(job) = self.wait(until, Some(feeder)).await?
-            {
-                self.serve(job).await?;
+            if self.is_commit_due(wait.unwrap_or_else(|| Some(Instant::now())), None) {
+                self.commit_progress(feeding, claim).await;
             }
-            self.serve_waiting(&[Lane::Queries]).await
+            if self.is_checkpoint_due() {
+                self.commit_progress(feeding, claim).await;
+                self.checkpoint().await;
+                return Ok(());
+            }
+            if let Some(until) = wait
+                && let Some((lane, job)) = self.wait(until, Some(feeder)).await
+            {
+                self.lanes.get(lane).held.push_front(job);
+            }
+            if self.lanes.queries.waiting() > 0 {
+                self.commit_progress(feeding, claim).await;
+                self.serve_waiting(&[Lane::Queries]).await;
+            }
+            Ok(())
         })
+    }
+
+    async fn commit_progress(&mut self, feeding: &mut Feeding, claim: Option<&Claim>) {
+        if std::mem::replace(&mut feeding.written, self.now) < self.now {
+            self.progress = Some(feeding.progress(claim));
+            self.journal.note(Entry::Progress(self.progress.clone()));
+        }
+        self.commit();
+        self.journal.throttle().await;
+    }
+
+    /// Ends a feed that was interrupted half way, if there is one, as if it had been cancelled.
+    pub(super) async fn close_interrupted_feed(&mut self) {
+        let Some(progress) = self.progress.take() else { return };
+        self.release().await;
+        self.journal.note(Entry::Progress(None));
+        if let Some(claim) = progress.claim {
+            self.remember(claim.answered(Err(&cut_short("was interrupted", self.now_ms))));
+        }
+    }
+
+    /// Returns passed neurons to their models. If the shards are lost, their replay does.
+    async fn release(&mut self) {
+        let release = Advance { start: self.now, release: true, ..Default::default() };
+        self.journal.note(Entry::Advance(release.clone()));
+        let _ = self.shards.call(&self.shards.all(), Order::Advance(release)).await;
     }
 
     /// Asks the shards about any wiring that the plan is not sure of.
@@ -230,4 +245,8 @@ impl Network {
             self.plan.commit();
         }
     }
+}
+
+fn cut_short(how: &str, time_ms: f64) -> Error {
+    Error::new(Kind::Aborted, "", format!("the call {how} at {time_ms} ms"))
 }

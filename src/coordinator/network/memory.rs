@@ -2,6 +2,7 @@
 
 use super::Network;
 use crate::coordinator::shards::Shards;
+use crate::coordinator::sync::lock;
 use crate::error::{Error, Kind, Result};
 use crate::link::Memory;
 use crate::order::HostId;
@@ -15,6 +16,11 @@ pub fn of_a_copy(shards: &Shards) -> Vec<(HostId, u64)> {
         .occupied()
         .map(|(host, neurons, synapses)| (host.id, neurons * 64 + synapses * 8))
         .collect()
+}
+
+/// Whether closing the shards would free memory that a check could miss.
+pub fn is_large(shards: &Shards) -> bool {
+    total(of_a_copy(shards).into_iter().map(|(_, bytes)| bytes)) > UNCHECKED_BYTES
 }
 
 impl Network {
@@ -39,31 +45,41 @@ pub async fn check_large(shards: &mut Shards, growth: &[(HostId, u64)]) -> Resul
     ask_and_check(shards, growth).await
 }
 
+/// What is granted stays reserved until [`Shards::release_memory`].
 async fn ask_and_check(shards: &mut Shards, growth: &[(HostId, u64)]) -> Result<()> {
     let mut hosts: Vec<_> = growth.iter().map(|&(host, _)| host).collect();
     hosts.sort_unstable();
     hosts.dedup();
+    let members = shards.members().clone();
+    let asked = lock(&members.reservations).clone();
     let reports = shards.memory(&hosts).await?;
-    let needs = hosts.iter().map(|&id| {
-        let node = shards.members().host(id)?.hello.name.clone();
-        let (_, memory) = reports.iter().find(|(host, _)| *host == id)?;
-        let bytes = total(growth.iter().filter(|(host, _)| *host == id).map(|it| it.1));
-        Some(Need { node, bytes, memory })
+    let mut reservations = lock(&members.reservations);
+    let needs = hosts.iter().map(|&host| {
+        let node = members.host(host)?.hello.name.clone();
+        let (_, report) = reports.iter().find(|(reporter, _)| *reporter == host)?;
+        let bytes = total(growth.iter().filter(|it| it.0 == host).map(|it| it.1));
+        Some(Need { host, node, bytes, memory: reservations.net_of_grants(&asked, host, report) })
     });
-    let needs: Vec<_> = needs.collect::<Option<_>>().ok_or_else(|| {
-        Error::new(Kind::Unavailable, "", "a node left during the call; try again")
-    })?;
-    check(&needs)
+    let Some(needs) = needs.collect::<Option<Vec<_>>>() else {
+        return Err(shards.fail(Error::new(Kind::Unavailable, "", "a node left the cluster")));
+    };
+    check(&needs)?;
+    for Need { host, bytes, memory, .. } in needs {
+        reservations.grant(host, &memory.machine, bytes);
+        shards.note_reserved(host, bytes);
+    }
+    Ok(())
 }
 
-struct Need<'a> {
+struct Need {
+    host: HostId,
     node: String,
     bytes: u64,
-    memory: &'a Memory,
+    memory: Memory,
 }
 
-fn check(needs: &[Need<'_>]) -> Result<()> {
-    for Need { node, bytes, memory } in needs {
+fn check(needs: &[Need]) -> Result<()> {
+    for Need { node, bytes, memory, .. } in needs {
         check_fits(*bytes, memory.free_bytes, || format!("node {node:?}"))?;
     }
     for Need { memory, .. } in needs {

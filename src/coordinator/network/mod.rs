@@ -1,19 +1,49 @@
 //! The task that owns one network.
 //!
 //! It alternates between moving the clock by one *horizon* and serving the calls that wait, so all
-//! calls land between ticks, in one order. With nothing to do it sleeps, with no timer.
+//! calls land between ticks, in one order. With nothing to do it sleeps, with no timer. It does not
+//! wait for its records to be synced: each reply takes along the write that it must wait for.
+
+/// Makes a step on the shards, again on new ones if they are lost meanwhile. The step may change
+/// the plan and the shards before it fails, since both are rebuilt, but nothing else.
+macro_rules! persist {
+    ($network:ident, $step:expr) => {{
+        let mut tries = 0;
+        loop {
+            let result = match $network.shards.check() {
+                Ok(()) => $step,
+                Err(error) => Err(error),
+            };
+            let error = match result {
+                Ok(done) => break Ok(done),
+                Err(error) => error,
+            };
+            if let Err(error) = $network.recover_from(error, &mut tries).await {
+                break Err(error);
+            }
+        }
+    }};
+}
 
 mod clock;
 mod commands;
+mod copies;
+mod durability;
 mod edit;
 mod feed;
+mod feeding;
 mod horizon;
+mod journal;
 pub(super) mod memory;
 mod observers;
+mod outage;
 mod pace;
 mod records;
+mod recovery;
 mod rehearsal;
+mod replay;
 mod streams;
+mod summary;
 mod values;
 
 use std::future;
@@ -24,20 +54,26 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::{self, Instant};
 
-use super::handle::{Caller, Handle, Job, Lane, Lanes, Status};
-use super::limits::MAX_DESCRIBED_GROUPS;
-use super::members::{HostView, Members};
+use super::cluster::Cluster;
+use super::handle::{Handle, Status};
+use super::history::History;
+use super::jobs::{Caller, Job, Lane, Lanes, Replacement};
+use super::members::HostView;
 use super::request::Answer;
 use super::retries::Retries;
 use super::shards::Shards;
-use super::sync::lock;
-use crate::error::{Error, Kind, Result};
+use super::stored::{Deed, Progress, Tally};
+use crate::error::Result;
 use crate::image::Wiring;
 use crate::plan::Plan;
 use crate::proto::v1 as pb;
+use crate::store::{Key, Synced};
 use clock::{Due, Started};
+use durability::{Cramp, LastCheckpoint, UNWATCHED_INTERVAL};
 use horizon::Horizons;
+use journal::{Backlog, Journal};
 use observers::Observers;
+use recovery::{Awaited, Recovery};
 
 /// How long waiting calls are served before a moving clock gets its next turn.
 const TURN: Duration = Duration::from_millis(2);
@@ -46,6 +82,7 @@ const TURN: Duration = Duration::from_millis(2);
 type Nested<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
 
 struct Network {
+    cluster: Arc<Cluster>,
     name: String,
     plan: Plan,
     wiring: Wiring,
@@ -58,81 +95,171 @@ struct Network {
     /// Why it last stopped by itself.
     stopped_by: String,
     horizons: Horizons,
+    /// The horizons in a row, of Runs or Start, that have lost the shards.
+    lost_horizons: u32,
     observers: Observers,
     /// Notified when a stream's reader takes a message or leaves.
     readers: Arc<Notify>,
     /// The estimated growth since the nodes were last asked about their memory.
     unchecked_bytes: u64,
     retries: Retries,
+    /// Of a Pass or Stimulate that is partly written: one in progress, or one that a restart or a
+    /// failed write interrupted.
+    progress: Option<Progress>,
+    journal: Journal,
+    is_ephemeral: bool,
+    /// Whether its key exists, which for `default` waits for the first change.
+    is_stored: bool,
+    /// Something has ended, and its stream waits for the next commit.
+    is_commit_urgent: bool,
+    last_checkpoint: LastCheckpoint,
+    /// The call that gave it its content.
+    deed: Option<Deed>,
+    cramp: Option<Cramp>,
+    recovery: Recovery,
     status: Arc<Status>,
     lanes: Lanes,
 }
 
-/// Starts the task of an empty network.
-pub fn create(name: &str, plan: Plan, members: &Arc<Members>) -> Handle {
-    let (network, handle) = Network::new(name, plan, Shards::new(members), 0);
+/// Starts the task of an empty network, which is stored when it is first changed.
+pub fn launch_unstored(cluster: &Arc<Cluster>, name: &str, plan: Plan) -> Handle {
+    let (network, handle) = Network::unstored(cluster, name, plan, false);
     network.launch();
     handle
 }
 
+/// Builds and stores a new network, and starts its task.
+pub async fn launch_new(
+    cluster: &Arc<Cluster>,
+    name: &str,
+    is_ephemeral: bool,
+    content: Replacement,
+) -> Result<(Handle, pb::Network)> {
+    let plan = content.snapshot.cover.blank_plan()?;
+    let (mut network, handle) = Network::unstored(cluster, name, plan, is_ephemeral);
+    let description = network.replace(content).await?;
+    network.launch();
+    Ok((handle, description))
+}
+
+/// Starts the task of a network from before a restart, which then rebuilds it.
+pub fn launch_stored(cluster: &Arc<Cluster>, key: Key, history: History) -> Result<Handle> {
+    let History { cover, standing, records, bytes, .. } = history;
+    let mut journal = Journal::new(cluster.durable.clone(), key, cover.tally);
+    journal.backlog = Backlog { records, bytes, ..Default::default() };
+    let (mut network, handle) =
+        Network::new(cluster, &cover.network, cover.blank_plan()?, journal, false);
+    network.adopt(standing);
+    (network.deed, network.recovery) = (cover.deed, Recovery::after_restart());
+    network.shards.abandon();
+    network.launch();
+    Ok(handle)
+}
+
 impl Network {
-    fn new(name: &str, plan: Plan, shards: Shards, now: u64) -> (Self, Handle) {
-        let status = Arc::new(Status::default());
-        let (handle, lanes) = Handle::new(shards.id(), status.clone());
+    fn new(
+        cluster: &Arc<Cluster>,
+        name: &str,
+        plan: Plan,
+        journal: Journal,
+        is_ephemeral: bool,
+    ) -> (Self, Handle) {
+        let status = Arc::new(Status::new(cluster.members.lifetime()));
+        let (handle, lanes) = Handle::new(journal.key, status.clone());
         let network = Self {
+            cluster: cluster.clone(),
             name: name.into(),
-            now_ms: plan.time_ms(now),
+            now: journal.tally.now,
+            now_ms: plan.time_ms(journal.tally.now),
             plan,
             wiring: Wiring::default(),
-            shards,
+            shards: Shards::new(&cluster.members),
             hosts: HostView::default(),
-            now,
             started: None,
             stopped_by: String::new(),
             horizons: Horizons::default(),
+            lost_horizons: 0,
             observers: Observers::default(),
             readers: Arc::default(),
             unchecked_bytes: 0,
             retries: Retries::default(),
+            progress: None,
+            journal,
+            is_ephemeral,
+            is_stored: true,
+            is_commit_urgent: false,
+            last_checkpoint: LastCheckpoint::default(),
+            deed: None,
+            cramp: None,
+            recovery: Recovery::default(),
             status,
             lanes,
         };
         (network, handle)
     }
 
-    fn launch(self) {
-        self.publish();
+    fn unstored(cluster: &Arc<Cluster>, name: &str, plan: Plan, ephemeral: bool) -> (Self, Handle) {
+        let store = cluster.store(ephemeral).clone();
+        let journal = Journal::new(store, cluster.new_key(), Tally::blank(&plan));
+        let (mut network, handle) = Self::new(cluster, name, plan, journal, ephemeral);
+        network.is_stored = false;
+        (network, handle)
+    }
+
+    fn launch(mut self) {
+        self.commit();
         tokio::spawn(self.live());
     }
 
+    /// The end may come in the middle of anything: what is not sealed has been told to nobody.
     async fn live(mut self) {
-        let error = loop {
-            if let Err(error) = self.take_turn().await {
-                break error;
-            }
-        };
-        if error.kind != Kind::Aborted && self.shards.members().check_open().is_ok() {
-            tracing::error!(network = ?self.name, reason = ?error.message, "network failed");
+        let status = self.status.clone();
+        tokio::select! {
+            biased;
+            () = status.end.cancelled() => {}
+            () = async { loop { self.take_turn().await } } => {}
         }
-        self.status.ending.get_or_init(|| error.clone());
-        self.observers.end_all(&error);
+        let error = status.ending();
+        self.journal.abandon(error.clone());
+        self.observers.end_all(&Default::default(), &error);
         drop(self.shards);
         self.lanes.close().await;
     }
 
-    /// An error from here, or from any function that serves others, ends the network.
-    async fn take_turn(&mut self) -> Result<()> {
-        self.shards.check()?;
+    async fn take_turn(&mut self) {
+        if !self.is_sound()
+            && let Err(failure) = self.recover(Awaited::ByNobody).await
+        {
+            return Box::pin(self.quarantine(failure)).await;
+        }
         self.drop_abandoned_streams();
+        if self.next_look_for_room().is_some_and(|due| due <= Instant::now()) {
+            let _ = self.look_for_room(0).await;
+        }
         match self.free_ticks() {
-            Due::Now(ticks) => self.run_freely(ticks).await?,
+            Due::Now(_) if self.progress.is_some() => self.close_interrupted_feed().await,
+            Due::Now(ticks) => self.run_freely(ticks).await,
             Due::Later(until) => {
-                if let Some(job) = self.wait(until, None).await? {
-                    self.serve(job).await?;
+                self.commit_if_due(until);
+                if let Some((lane, job)) = self.wait(until, None).await {
+                    self.serve(lane, job).await;
                 }
             }
         }
-        self.serve_waiting(&[Lane::Queries, Lane::Commands]).await
+        if self.is_commit_urgent || self.journal.is_unsealed() {
+            self.commit_if_due(Some(Instant::now()));
+            self.journal.throttle().await;
+        }
+        self.serve_waiting(&[Lane::Queries, Lane::Commands]).await;
+        if self.is_checkpoint_due() && self.is_sound() {
+            Box::pin(self.checkpoint()).await;
+        }
+    }
+
+    fn commit_if_due(&mut self, wake: Option<Instant>) {
+        if self.is_commit_due(wake, Some(UNWATCHED_INTERVAL)) {
+            self.commit();
+        }
     }
 
     /// Sleeps until a job arrives or anything else may have changed. While a `feeder`'s Pass or
@@ -141,24 +268,23 @@ impl Network {
         &mut self,
         until: Option<Instant>,
         feeder: Option<&mut Caller<Answer>>,
-    ) -> Result<Option<Job>> {
+    ) -> Option<(Lane, Job)> {
         let takes_commands = feeder.is_none();
         let cancelled = async {
             match feeder {
-                Some(caller) => caller.closed().await,
+                Some(caller) => caller.gone().await,
                 None => future::pending().await,
             }
         };
-        let job = tokio::select! {
+        tokio::select! {
             biased;
-            heard = self.shards.listen() => return heard.map(|()| None),
-            job = self.lanes.queries.recv() => job,
-            job = self.lanes.commands.recv(), if takes_commands => job,
-            () = Self::woken(&self.readers, until) => return Ok(None),
-            () = cancelled => return Ok(None),
-        };
-        let dropped = || Error::new(Kind::Aborted, "", "the network was replaced");
-        job.map(Some).ok_or_else(|| self.shards.fail(dropped()))
+            _ = self.shards.listen() => None,
+            Some(job) = self.lanes.queries.next() => Some((Lane::Queries, job)),
+            Some(job) = self.lanes.commands.next(), if takes_commands => Some((Lane::Commands, job)),
+            Err(_) = self.journal.last_write().clone() => None,
+            () = Self::woken(&self.readers, until) => None,
+            () = cancelled => None,
+        }
     }
 
     async fn woken(readers: &Notify, until: Option<Instant>) {
@@ -169,123 +295,112 @@ impl Network {
     }
 
     fn has_jobs(&self) -> bool {
-        !(self.lanes.commands.is_empty() && self.lanes.queries.is_empty())
+        self.lanes.commands.waiting() + self.lanes.queries.waiting() > 0
     }
 
     /// Serves the lanes in rotation, for one turn. Jobs that arrive meanwhile wait for the next.
-    async fn serve_waiting(&mut self, lanes: &[Lane]) -> Result<()> {
-        let rounds = lanes.iter().map(|&lane| self.lanes.get(lane).len()).max().unwrap_or(0);
+    async fn serve_waiting(&mut self, lanes: &[Lane]) {
+        let rounds = lanes.iter().map(|&lane| self.lanes.get(lane).waiting()).max().unwrap_or(0);
         if rounds == 0 {
-            return Ok(());
+            return;
         }
         let end = Instant::now() + TURN;
         for _ in 0..rounds {
             for &lane in lanes {
-                if let Ok(job) = self.lanes.get(lane).try_recv() {
-                    self.serve(job).await?;
+                if let Some(job) = self.lanes.get(lane).take()
+                    && !self.serve(lane, job).await
+                {
+                    return;
                 }
             }
             tokio::task::coop::consume_budget().await;
-            if Instant::now() >= end {
+            if Instant::now() >= end || self.is_checkpoint_due() {
                 break;
             }
         }
-        Ok(())
     }
 
-    async fn serve(&mut self, job: Job) -> Result<()> {
-        if let Err(error) = self.shards.check() {
-            // The job's caller looks here once the job is dropped.
-            return Err(self.status.ending.get_or_init(|| error).clone());
+    /// Returns false, and leaves the job in its lane, if the network must recover first.
+    async fn serve(&mut self, lane: Lane, job: Job) -> bool {
+        if !self.is_sound() {
+            self.lanes.get(lane).held.push_front(job);
+            return false;
         }
+        self.dispatch(job).await;
+        true
+    }
+
+    async fn dispatch(&mut self, job: Job) {
         match job {
             Job::Command(request, mut caller) => {
                 let answer = self.apply_once(&request, &mut caller).await;
                 self.reply(caller, answer);
             }
             Job::Run(request, delivery, caller) => {
-                let reader = self.open_run(*request, delivery);
+                let reader = self.open_run(*request, delivery).await;
                 self.reply(caller, reader);
             }
             Job::Watch(request, caller) => {
-                let reader = self.open_watch(&request);
+                let reader = self.open_watch(*request);
                 self.reply(caller, reader);
             }
             Job::ListNeurons(request, caller) => {
                 self.reply(caller, self.plan.list_neurons(&request));
             }
             Job::ListSynapses(request, caller) => {
-                let page = self.list_synapses(&request).await;
+                let page = persist!(self, self.list_synapses(&request).await);
                 self.reply(caller, page);
             }
-            Job::Fork(request, caller) => {
-                let copy = self.fork(&request).await;
-                self.reply(caller, copy);
+            // The rare jobs are boxed, to keep the task of every network small.
+            Job::Fork(order, caller) => {
+                let copy = Box::pin(self.fork(*order)).await;
+                self.reply_after_write(caller, copy);
             }
-            Job::Retire(caller) => {
-                let retired = self.retire();
-                self.reply(caller, retired);
+            Job::Keep(order, caller) => {
+                let info = Box::pin(self.keep(*order)).await;
+                self.reply_after_write(caller, info);
+            }
+            Job::Save(caller) => {
+                let snapshot = Box::pin(self.save()).await;
+                self.reply(caller, snapshot);
+            }
+            Job::Replace(replacement, caller) => {
+                let description = Box::pin(self.replace(*replacement)).await;
+                self.reply(caller, description);
+            }
+            Job::Move(destination, caller) => {
+                let placed = Box::pin(self.relocate(destination)).await;
+                self.reply(caller, placed);
+            }
+            Job::Rest(caller) => {
+                Box::pin(self.rest()).await;
+                self.reply(caller, Ok(()));
             }
         }
-        Ok(())
     }
 
-    fn reply<T>(&self, caller: Caller<T>, reply: Result<T>) {
-        self.publish();
-        // A caller that has gone needs no reply.
-        let _ = caller.send(reply);
+    fn dispatch_nested(&mut self, job: Job) -> Pin<Box<dyn Future<Output = ()> + Send + '_>> {
+        Box::pin(self.dispatch(job))
     }
 
-    async fn fork(&mut self, request: &pb::ForkNetworkRequest) -> Result<Handle> {
-        self.check_memory(&memory::of_a_copy(&self.shards)).await?;
-        let shards = self.shards.fork().await?;
-        let (mut copy, handle) = Self::new(&request.name, self.plan.clone(), shards, self.now);
-        copy.wiring = self.wiring.clone();
-        if let Some(seed) = request.seed {
-            let edit = copy.plan.reseed(seed);
-            copy.carry_out(edit).await?;
-        }
-        copy.launch();
-        Ok(handle)
+    fn reply<T>(&mut self, caller: Caller<T>, reply: Result<T>) {
+        self.shards.release_memory();
+        self.commit();
+        caller.send(reply, self.journal.last_write().clone());
     }
 
-    fn retire(&mut self) -> Result<()> {
-        let name = &self.name;
-        if self.plan.neurons() > 0 {
-            let message =
-                format!("network {name:?} has neurons; empty it with DeleteNetwork first");
-            return Err(Error::new(Kind::AlreadyExists, "network", message));
-        }
-        self.shards.fail(Error::new(Kind::Aborted, "", format!("network {name:?} was made anew")));
-        Ok(())
-    }
-
-    /// Brings the summary up to date; in the usual case without allocating.
-    fn publish(&self) {
-        let mut summary = lock(&self.status.summary);
-        summary.network.clone_from(&self.name);
-        summary.dt_ms = self.plan.dt_ms();
-        summary.seed = self.plan.seed();
-        summary.set_placement(self.plan.placement());
-        summary.time_ms = self.now_ms;
-        summary.neurons = self.plan.neurons();
-        summary.synapses = self.shards.synapses();
-        summary.running = self.started.is_some() || self.observers.next_end().is_some();
-        summary.speed = self.pace().map_or(0.0, |pace| pace.speed);
-        summary.lag_ms = self.lag_ms();
-        summary.error.clone_from(&self.stopped_by);
-        let nodes = || self.shards.occupied().map(|(host, ..)| &host.hello.name);
-        if nodes().count() != summary.nodes.len()
-            || nodes().any(|node| summary.nodes.binary_search(node).is_err())
-        {
-            summary.nodes = nodes().cloned().collect();
-            summary.nodes.sort();
+    /// Replies to a job that wrote another key, after everything in this network's own was durable.
+    fn reply_after_write<T>(&mut self, caller: Caller<T>, reply: Result<(T, Synced)>) {
+        match reply {
+            Ok((reply, synced)) => {
+                self.shards.release_memory();
+                caller.send(Ok(reply), synced);
+            }
+            Err(error) => self.reply(caller, Err(error)),
         }
     }
 
-    fn describe(&self) -> pb::Network {
-        self.publish();
-        let groups = self.plan.groups(MAX_DESCRIBED_GROUPS);
-        pb::Network { groups, ..lock(&self.status.summary).clone() }
+    fn set_now(&mut self, now: u64) {
+        (self.now, self.now_ms) = (now, self.plan.time_ms(now));
     }
 }

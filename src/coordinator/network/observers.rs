@@ -3,12 +3,14 @@
 use super::clock::{Faulted, Outcome};
 use super::records;
 use crate::coordinator::limits::UNREAD_BYTES;
-use crate::coordinator::outbox::{Delivery, Writer};
+use crate::coordinator::outbox::{Delivery, Queue, Writer};
+use crate::coordinator::receipt::Receipt;
 use crate::coordinator::retries::Claim;
 use crate::error::{Error, Result};
 use crate::order::{NeuronSet, Probe, ShardId};
 use crate::plan::limits::MAX_MESSAGE_BYTES;
 use crate::plan::{Plan, Recording};
+use crate::proto::v1 as pb;
 
 /// About the most values that one horizon samples, unless a single tick has more.
 const HORIZON_SAMPLES: f64 = (1 << 18) as f64;
@@ -20,7 +22,7 @@ pub struct Run {
     pub start_ms: f64,
     pub end: u64,
     pub fault: Faulted,
-    pub claim: Claim,
+    pub claim: Option<Claim>,
     /// The retries that wait for the last message.
     pub retries: Vec<Writer>,
 }
@@ -34,9 +36,17 @@ impl Run {
     pub fn is_overfull(&self) -> bool {
         self.delivery == Delivery::Whole && self.writer.unread_bytes() > MAX_MESSAGE_BYTES
     }
+
+    pub fn end(self, receipt: &Receipt, time_ms: &Result<f64>) {
+        for writer in self.retries.into_iter().chain([self.writer]) {
+            writer.end(receipt, time_ms.clone());
+        }
+    }
 }
 
 struct Watch {
+    /// Kept to be read anew when the network is replaced.
+    request: pb::WatchRequest,
     recording: Recording,
     writer: Writer,
 }
@@ -70,13 +80,17 @@ impl Observers {
         self.demand = None;
     }
 
-    pub fn add_watch(&mut self, recording: Recording, writer: Writer) {
-        self.watches.push(Watch { recording, writer });
+    pub fn is_watched(&self) -> bool {
+        !self.watches.is_empty()
+    }
+
+    pub fn add_watch(&mut self, request: pb::WatchRequest, recording: Recording, writer: Writer) {
+        self.watches.push(Watch { request, recording, writer });
         self.demand = None;
     }
 
     pub fn run_with_id(&mut self, request_id: &str) -> Option<&mut Run> {
-        self.runs.iter_mut().find(|run| run.claim.is_for(request_id))
+        self.runs.iter_mut().find(|run| run.claim.as_ref().is_some_and(|it| it.id == request_id))
     }
 
     /// Removes the Runs for which `ending` gives a result.
@@ -102,12 +116,31 @@ impl Observers {
         }
     }
 
-    pub fn end_all(self, error: &Error) {
-        let runs =
-            self.runs.into_iter().flat_map(|run| run.retries.into_iter().chain([run.writer]));
-        for writer in runs.chain(self.watches.into_iter().map(|watch| watch.writer)) {
-            writer.end(Err(error.clone()));
+    pub fn end_all(&mut self, receipt: &Receipt, error: &Error) {
+        self.fail_runs(receipt, error);
+        self.watches.drain(..).for_each(|watch| watch.writer.end(receipt, Err(error.clone())));
+    }
+
+    /// Ends the Runs' streams, and leaves their request ids as they are.
+    fn fail_runs(&mut self, receipt: &Receipt, error: &Error) {
+        self.runs.drain(..).for_each(|run| run.end(receipt, &Err(error.clone())));
+        self.demand = None;
+    }
+
+    /// Follows a failed write. A Watch ends only if it was told of ticks that are now undone.
+    pub fn undo(&mut self, error: &Error) {
+        self.fail_runs(&Receipt::default(), error);
+        self.watches.iter().for_each(|watch| watch.writer.write(&Receipt::default(), Queue::seal));
+    }
+
+    /// Looks up the recorded neurons' shards anew.
+    pub fn relocate(&mut self, plan: &Plan) {
+        let runs = self.runs.iter_mut().map(|run| &mut run.recording);
+        let recordings = runs.chain(self.watches.iter_mut().map(|watch| &mut watch.recording));
+        for (reading, _) in recordings.flat_map(|recording| &mut recording.samples) {
+            reading.shards = plan.shards_of(&reading.neurons);
         }
+        self.demand = None;
     }
 
     /// The tick at which the first Run ends.
@@ -150,15 +183,15 @@ impl Observers {
     }
 
     /// Writes a horizon to every stream. None may have come or gone since it was granted.
-    pub fn record(&mut self, plan: &Plan, outcome: &Outcome, lag_ms: f64) {
+    pub fn record(&mut self, receipt: &Receipt, plan: &Plan, outcome: &Outcome, lag_ms: f64) {
         let mut probe = 0;
         for Run { recording, writer, fault, .. } in &mut self.runs {
             fault.note(outcome);
-            writer.write(|queue| records::write(queue, recording, plan, outcome, probe));
+            writer.write(receipt, |queue| records::write(queue, recording, plan, outcome, probe));
             probe += recording.samples.len();
         }
-        for Watch { recording, writer } in &self.watches {
-            writer.write(|queue| {
+        for Watch { recording, writer, .. } in &self.watches {
+            writer.write(receipt, |queue| {
                 queue.lag_ms = lag_ms;
                 if queue.unread_bytes() > UNREAD_BYTES {
                     records::miss(queue, recording, plan, outcome);
@@ -170,14 +203,32 @@ impl Observers {
         }
     }
 
-    pub fn note_reset(&mut self) {
+    pub fn note_reset(&mut self, receipt: &Receipt, time_ms: f64) {
         for watch in &self.watches {
-            watch.writer.write(|queue| {
+            watch.writer.write(receipt, |queue| {
                 // No message has records from both sides of a Reset.
                 queue.seal_records();
-                queue.time_ms = 0.0;
+                queue.time_ms = time_ms;
                 queue.parcel().was_reset = true;
             });
         }
+    }
+
+    /// Ends the Runs, and each Watch whose selectors mean nothing in the new plan.
+    pub fn note_replacement(
+        &mut self,
+        receipt: &Receipt,
+        plan: &Plan,
+        time_ms: f64,
+        ending: &Error,
+    ) {
+        self.fail_runs(receipt, ending);
+        for Watch { request, writer, .. } in std::mem::take(&mut self.watches) {
+            match plan.recording(&request.record, &request.probes, request.interval_ms) {
+                Ok(recording) => self.add_watch(request, recording, writer),
+                Err(error) => writer.end(receipt, Err(error)),
+            }
+        }
+        self.note_reset(receipt, time_ms);
     }
 }

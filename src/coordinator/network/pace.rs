@@ -29,9 +29,9 @@ impl Pace {
         Self { speed, ticks_per_second, origin, max_lag_ticks: 0, last_warning: None }
     }
 
-    /// Carries on from tick 0.
-    pub fn rewind(&mut self) {
-        self.origin = (Instant::now(), 0);
+    /// Carries on from this tick, owing nothing.
+    pub fn restart(&mut self, now: u64) {
+        self.origin = (Instant::now(), now);
     }
 
     fn ticks_in(&self, seconds: f64) -> u64 {

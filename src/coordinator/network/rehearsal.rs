@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::{edit, values};
-use crate::coordinator::members::HostView;
 use crate::coordinator::request::{self, Request};
 use crate::error::{Error, Kind, Result};
 use crate::order::HostId;
 use crate::plan::limits::MAX_REPLY_VALUES;
-use crate::plan::{Feed, Plan};
+use crate::plan::{Feed, Host, Plan};
 use crate::proto::v1 as pb;
 
 /// Leaves the plan as it was, and returns each node's estimated growth.
@@ -16,7 +15,7 @@ pub fn rehearse(
     plan: &mut Plan,
     network: &str,
     now: u64,
-    hosts: &HostView,
+    hosts: &[Host],
     commands: &[pb::Command],
 ) -> Result<Vec<(HostId, u64)>> {
     let mut rehearsal = Rehearsal { plan, network, now, hosts, growth: BTreeMap::new(), values: 0 };
@@ -35,7 +34,7 @@ struct Rehearsal<'a> {
     plan: &'a mut Plan,
     network: &'a str,
     now: u64,
-    hosts: &'a HostView,
+    hosts: &'a [Host],
     growth: BTreeMap<HostId, u64>,
     /// In the reply so far.
     values: u64,

@@ -6,72 +6,69 @@ use super::{Network, records};
 use crate::coordinator::limits::MAX_SUBSCRIBERS;
 use crate::coordinator::outbox::{self, Delivery, Reader, Writer};
 use crate::coordinator::request::{Answer, Request};
-use crate::coordinator::retries::Attempt;
+use crate::coordinator::retries::{Attempt, Claim, Span};
 use crate::error::{Error, Kind, Result};
-use crate::plan::Recording;
 use crate::plan::limits::MAX_MESSAGE_BYTES;
 use crate::proto::v1 as pb;
 
 impl Network {
-    pub(super) fn open_watch(&mut self, request: &pb::WatchRequest) -> Result<Reader> {
+    pub(super) fn open_watch(&mut self, request: pb::WatchRequest) -> Result<Reader> {
         let recording =
             self.plan.recording(&request.record, &request.probes, request.interval_ms)?;
         self.check_subscribers()?;
-        let (writer, reader) = self.open_stream(Delivery::WATCH);
-        self.observers.add_watch(recording, writer);
+        let (writer, reader) = self.open_stream(Delivery::WATCH, self.now_ms);
+        self.observers.add_watch(request, recording, writer);
         Ok(reader)
     }
 
-    pub(super) fn open_run(&mut self, run: pb::RunRequest, delivery: Delivery) -> Result<Reader> {
+    pub(super) async fn open_run(
+        &mut self,
+        run: pb::RunRequest,
+        delivery: Delivery,
+    ) -> Result<Reader> {
         // This comes first, since it may end the very Run that is being retried.
         let room = self.check_subscribers();
-        let claim = match self.retries.begin(&Request::Run(run.clone()))? {
-            Attempt::First(claim) => claim,
-            Attempt::Early => {
-                room?;
-                let first = self.observers.run_with_id(&run.request_id).expect("an open Run");
-                let (writer, reader) = outbox::open(delivery, first.start_ms, &self.readers);
-                first.retries.push(writer);
-                return Ok(reader);
-            }
+        let claim = Claim::of(&Request::Run(run.clone()))?;
+        let unfinished = match self.retries.classify(claim.as_ref())? {
+            Attempt::First => None,
+            Attempt::Unfinished(span) => Some(span),
             Attempt::Repeated(answer) => {
                 let Answer::Run(last) = *answer else { unreachable!("a Run's own answer") };
                 let (writer, reader) = outbox::open(delivery, last.start_ms, &self.readers);
-                writer.end(Ok(last.time_ms));
+                writer.end(&self.journal.receipt(), Ok(last.time_ms));
                 return Ok(reader);
             }
         };
-        let (recording, end) = match room.and_then(|()| self.plan_run(&run, delivery)) {
-            Ok(planned) => planned,
-            Err(error) => {
-                self.retries.forget(claim);
-                return Err(error);
+        room?;
+        if let Some(first) = self.observers.run_with_id(&run.request_id) {
+            let (writer, reader) = outbox::open(delivery, first.start_ms, &self.readers);
+            first.retries.push(writer);
+            return Ok(reader);
+        }
+        // A retry of a Run that a restart cut short runs what is left, if others have left any.
+        let Span { start, end } = match unfinished {
+            Some(span) => Span { end: span.end.max(self.now), ..span },
+            None => {
+                Span { start: self.now, end: self.now.saturating_add(self.plan.run_ticks(&run)?) }
             }
         };
-        let (writer, reader) = self.open_stream(delivery);
-        self.observers.add_run(Run {
-            recording,
-            writer,
-            delivery,
-            start_ms: self.now_ms,
-            end,
-            fault: Faulted::default(),
-            claim,
-            retries: Vec::new(),
-        });
-        self.end_finished_runs();
-        Ok(reader)
-    }
-
-    fn plan_run(&self, run: &pb::RunRequest, delivery: Delivery) -> Result<(Recording, u64)> {
-        let end = self.now.saturating_add(self.plan.run_ticks(run)?);
         let recording = self.plan.recording(&run.record, &run.probes, run.interval_ms)?;
         if delivery == Delivery::Whole
             && records::sample_bytes(&recording, self.now, end) > MAX_MESSAGE_BYTES as u64
         {
             return Err(overfull("the samples would exceed"));
         }
-        Ok((recording, end))
+        self.admit(|| 0).await?;
+        self.close_interrupted_feed().await;
+        if let Some(claim) = claim.clone().filter(|_| unfinished.is_none()) {
+            self.remember(claim.running(Span { start, end }));
+        }
+        let (start_ms, fault, retries) = (self.plan.time_ms(start), Faulted::default(), Vec::new());
+        let (writer, reader) = self.open_stream(delivery, start_ms);
+        let run = Run { recording, writer, delivery, start_ms, end, fault, claim, retries };
+        self.observers.add_run(run);
+        self.end_finished_runs();
+        Ok(reader)
     }
 
     fn check_subscribers(&mut self) -> Result<()> {
@@ -84,10 +81,11 @@ impl Network {
         Err(Error::new(Kind::Exhausted, "network", message))
     }
 
-    fn open_stream(&self, delivery: Delivery) -> (Writer, Reader) {
-        let (writer, reader) = outbox::open(delivery, self.now_ms, &self.readers);
+    fn open_stream(&mut self, delivery: Delivery, start_ms: f64) -> (Writer, Reader) {
+        let (writer, reader) = outbox::open(delivery, start_ms, &self.readers);
         if delivery != Delivery::Whole {
-            writer.write(|queue| {
+            writer.write(&self.journal.receipt(), |queue| {
+                queue.time_ms = self.now_ms;
                 queue.parcel();
                 queue.seal();
             });
@@ -111,23 +109,46 @@ impl Network {
         });
     }
 
+    /// Ends the Runs whose records outgrow memory while an Apply holds them back.
+    pub(super) fn end_overwhelmed_runs(&mut self) {
+        self.end_runs(|run| {
+            (run.writer.unread_bytes() > MAX_MESSAGE_BYTES).then(|| {
+                let message = format!(
+                    "the run's records during one Apply exceeded {} MiB, and none may be sent \
+                     before the Apply ends; record less, or make the Apply's calls one by one",
+                    MAX_MESSAGE_BYTES >> 20
+                );
+                Err(Error::new(Kind::Exhausted, "record", message))
+            })
+        });
+    }
+
+    /// Ends the open Runs, and those that a restart cut short and no retry has taken up.
+    pub(super) fn end_all_runs(&mut self, result: Result<()>) {
+        self.end_runs(|_| Some(result.clone()));
+        for (claim, Span { start, end }) in self.retries.unfinished_runs() {
+            let time_ms = result.clone().map(|()| self.plan.time_ms(end.min(self.now)));
+            self.remember_run(claim, self.plan.time_ms(start), &time_ms);
+        }
+    }
+
     /// Ends, at the present tick, each Run for which `ending` gives a result.
-    pub(super) fn end_runs(&mut self, ending: impl Fn(&Run) -> Option<Result<()>>) {
-        let ended = self.observers.take_runs(ending);
-        if !ended.is_empty() {
-            self.publish();
-        }
-        for (run, result) in ended {
+    fn end_runs(&mut self, ending: impl Fn(&Run) -> Option<Result<()>>) {
+        for (mut run, result) in self.observers.take_runs(ending) {
             let time_ms = result.and(run.fault.verdict(self.now_ms)).map(|()| self.now_ms);
-            let last = time_ms.clone().map(|time_ms| {
-                let start_ms = run.start_ms;
-                Answer::Run(pb::RunResponse { time_ms, start_ms, done: true, ..Default::default() })
-            });
-            self.retries.remember(run.claim, &last);
-            for writer in run.retries.into_iter().chain([run.writer]) {
-                writer.end(time_ms.clone());
+            if let Some(claim) = run.claim.take() {
+                self.remember_run(claim, run.start_ms, &time_ms);
             }
+            run.end(&self.journal.receipt(), &time_ms);
+            self.is_commit_urgent = true;
         }
+    }
+
+    fn remember_run(&mut self, claim: Claim, start_ms: f64, time_ms: &Result<f64>) {
+        let last = time_ms.clone().map(|time_ms| {
+            Answer::Run(pb::RunResponse { time_ms, start_ms, done: true, ..Default::default() })
+        });
+        self.remember(claim.answered(last.as_ref()));
     }
 }
 

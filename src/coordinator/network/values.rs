@@ -37,8 +37,8 @@ pub fn listed(replies: Vec<(ShardId, Reply)>) -> impl Iterator<Item = Vec<Listed
 
 impl Network {
     /// One round trip, however many readings there are.
-    pub(super) async fn read(&mut self, readings: Vec<Reading>) -> Result<Vec<pb::Output>> {
-        for Reading { neurons, quantity, shards, .. } in &readings {
+    pub(super) async fn read(&mut self, readings: &[Reading]) -> Result<Vec<pb::Output>> {
+        for Reading { neurons, quantity, shards, .. } in readings {
             self.shards.ask(shards, Order::Read { neurons: neurons.clone(), quantity: *quantity });
         }
         let mut outputs = Vec::with_capacity(readings.len());
@@ -50,7 +50,7 @@ impl Network {
                 let Reply::Values(share) = reply else { unreachable!("a Read gives values") };
                 scatter(&share, width, len, &mut values);
             }
-            outputs.push(pb::Output { neurons: reading.label, values });
+            outputs.push(pb::Output { neurons: reading.label.clone(), values });
         }
         Ok(outputs)
     }

@@ -137,26 +137,6 @@ async fn growth_must_fit_each_node_and_their_machine() {
 }
 
 #[tokio::test]
-async fn a_node_that_leaves_ends_the_calls_that_wait_for_it() {
-    let mut rig = chain(2).await;
-    let node = rig.nodes.pop().unwrap();
-    node.freeze(true);
-    let leaves = async {
-        tokio::time::sleep(A_WHILE).await;
-        node.leave().await;
-    };
-    let (error, queued, ()) =
-        tokio::join!(rig.refused(pass(json!({}))), rig.refused(json!({"reset": {}})), leaves);
-    assert!(error.kind == Kind::Unavailable && error.message.contains("node-2"), "{error}");
-    assert_eq!(queued, error);
-    assert_eq!(rig.network("").await.error, error.message);
-    assert_eq!(rig.coordinator.list_nodes().nodes[0].neurons, 0);
-
-    rig.call(json!({"delete_network": {"network": "default"}})).await;
-    rig.call(spawn_on("a", 1)).await;
-}
-
-#[tokio::test]
 async fn a_network_outlives_a_node_that_it_no_longer_needs() {
     let mut rig = chain(2).await;
     rig.call(json!({"terminate": {"neurons": ["b"]}})).await;
@@ -206,7 +186,7 @@ async fn networks_are_limited_and_listed_in_pages() {
     let create = |number: usize| {
         let request =
             pb::CreateNetworkRequest { network: number.to_string(), ..Default::default() };
-        coordinator.answer(Request::CreateNetwork(request))
+        coordinator.answer(Request::CreateNetwork(request), Lane::Commands)
     };
     for number in 1..MAX_NETWORKS {
         create(number).await.unwrap();

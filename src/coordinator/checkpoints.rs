@@ -1,0 +1,186 @@
+//! Named checkpoints. Each is a key of the durable store, and shares pieces with its network.
+
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
+use std::sync::Mutex;
+
+use super::jobs::{Job, Lane, Replacement};
+use super::ledger::Pledge;
+use super::limits::{MAX_CHECKPOINTS, MAX_CHECKPOINTS_PAGE};
+use super::names::Names;
+use super::registry::{IfExists, Registry};
+use super::request::{self, Answer};
+use super::snapshot::Snapshot;
+use super::stored::{self, Cover, Role};
+use super::sync::lock;
+use crate::error::{self, Error, Kind, Result};
+use crate::plan;
+use crate::proto::v1 as pb;
+use crate::store::Key;
+
+/// A network's name and a checkpoint's.
+type Title = (String, String);
+
+/// Joins a title in a page token. No name has a control character.
+const SEPARATOR: char = '\n';
+/// Among more checkpoints than this, looking for a misspelt name would cost too much.
+const SUGGESTED_AMONG: usize = 200;
+
+#[derive(Default)]
+pub struct Catalog {
+    entries: Mutex<BTreeMap<Title, (Key, pb::CheckpointInfo)>>,
+    titles: Names<Title>,
+}
+
+impl Catalog {
+    pub fn insert(&self, key: Key, info: pb::CheckpointInfo) {
+        lock(&self.entries).insert((info.network.clone(), info.name.clone()), (key, info));
+    }
+
+    pub fn list(&self, request: &pb::ListCheckpointsRequest) -> pb::ListCheckpointsResponse {
+        let size = request::page_size(request.page_size, MAX_CHECKPOINTS_PAGE);
+        let token = request.page_token.split_once(SEPARATOR);
+        let (network, name) = token.unwrap_or((&request.network, ""));
+        let entries = lock(&self.entries);
+        let rest = entries.range((Excluded((network.to_owned(), name.to_owned())), Unbounded));
+        let mut wanted = (rest.map(|(_, (_, info))| info))
+            .take_while(|info| request.network.is_empty() || info.network == request.network);
+        let checkpoints: Vec<_> = wanted.by_ref().take(size).cloned().collect();
+        let last = wanted.next().and(checkpoints.last());
+        let token = last.map(|last| format!("{}{SEPARATOR}{}", last.network, last.name));
+        pb::ListCheckpointsResponse { checkpoints, next_page_token: token.unwrap_or_default() }
+    }
+
+    fn find(&self, field: &str, title: &Title) -> Result<Key> {
+        let entries = lock(&self.entries);
+        if let Some((key, _)) = entries.get(title) {
+            return Ok(*key);
+        }
+        let (network, name) = title;
+        let siblings = entries.range((network.clone(), String::new())..).map(|(title, _)| title);
+        let names = siblings.take_while(|it| it.0 == *network).map(|it| it.1.as_str());
+        let cure = match error::nearest(name, names.take(SUGGESTED_AMONG)) {
+            Some(nearest) => format!("did you mean {nearest:?}?"),
+            None => "see ListCheckpoints".into(),
+        };
+        let message = format!("there is no checkpoint {name:?} of network {network:?}; {cure}");
+        Err(Error::new(Kind::NotFound, field, message))
+    }
+
+    /// The key to overwrite, if there is one.
+    fn check_vacancy(&self, title: &Title, overwrite: bool) -> Result<Option<Key>> {
+        let entries = lock(&self.entries);
+        match entries.get(title) {
+            Some((key, _)) if overwrite => Ok(Some(*key)),
+            Some(_) => {
+                let message = format!(
+                    "network {:?} has a checkpoint {:?}; set `overwrite`, or choose another name",
+                    title.0, title.1
+                );
+                Err(Error::new(Kind::AlreadyExists, "name", message))
+            }
+            None if entries.len() + self.titles.count(|it| !entries.contains_key(it))
+                > MAX_CHECKPOINTS =>
+            {
+                let message = format!(
+                    "a cluster holds at most {MAX_CHECKPOINTS} checkpoints; \
+                     remove some with DeleteCheckpoint"
+                );
+                Err(Error::new(Kind::Exhausted, "name", message))
+            }
+            None => Ok(None),
+        }
+    }
+}
+
+impl Registry {
+    pub async fn checkpoint(
+        &self,
+        request: pb::CheckpointRequest,
+        pledge: Pledge,
+    ) -> Result<Answer> {
+        let title = title(("network", &request.network), ("name", &request.name))?;
+        let network = self.find(&title.0)?;
+        let _held = self.catalog.titles.hold(title.clone()).await;
+        let key = self.catalog.check_vacancy(&title, request.overwrite)?;
+        let key = key.unwrap_or_else(|| self.cluster.new_key());
+        let order = Box::new((request.name, key, pledge.clone()));
+        let info = network.call(Lane::Commands, |it| Job::Keep(order, it)).await?;
+        let answer = taken(&info);
+        self.catalog.insert(key, info);
+        self.ledger.write(pledge.deed(|| answer.clone())).await;
+        tracing::info!(network = ?title.0, name = ?title.1, "checkpoint taken");
+        Ok(answer)
+    }
+
+    pub async fn restore(&self, request: pb::RestoreRequest, pledge: Pledge) -> Result<Answer> {
+        let name = request::or_default(&request.network);
+        let from = match request.from_network.as_str() {
+            "" => ("network", name),
+            from => ("from_network", from),
+        };
+        let snapshot = self.read_checkpoint(from, ("name", &request.name)).await?;
+        let answer = |it: pb::Network| Answer::Restore(pb::RestoreResponse { time_ms: it.time_ms });
+        let replacement = Replacement::of(snapshot, pledge, answer).await?;
+        let answer = self.install(name, false, IfExists::Replace, replacement).await?;
+        tracing::info!(network = ?name, name = ?request.name, "checkpoint restored");
+        Ok(answer)
+    }
+
+    pub async fn delete_checkpoint(
+        &self,
+        request: pb::DeleteCheckpointRequest,
+        pledge: Pledge,
+    ) -> Result<Answer> {
+        let title = title(("network", &request.network), ("name", &request.name))?;
+        let _held = self.catalog.titles.hold(title.clone()).await;
+        let answer = Answer::DeleteCheckpoint(pb::DeleteCheckpointResponse {});
+        self.ledger.remove(self.catalog.find("name", &title)?, &pledge, &answer).await?;
+        lock(&self.catalog.entries).remove(&title);
+        Ok(answer)
+    }
+
+    /// A checkpoint with all its pieces. Each name comes after that of its field.
+    pub async fn read_checkpoint(
+        &self,
+        network: (&str, &str),
+        name: (&str, &str),
+    ) -> Result<Snapshot> {
+        let (title, store) = (title(network, name)?, &self.cluster.durable);
+        let _held = self.catalog.titles.hold(title.clone()).await;
+        let (body, _) = store.load(self.catalog.find(name.0, &title)?).await?;
+        let mut cover = Cover { deed: None, ..stored::decode(&body)? };
+        let Role::Checkpoint { pieces, .. } = std::mem::replace(&mut cover.role, Role::File) else {
+            return Err(stored::unreadable("a checkpoint's key holds something else"));
+        };
+        let mut snapshot = Snapshot { cover, pieces, loose: Vec::new() };
+        snapshot.gather(store).await?;
+        Ok(snapshot)
+    }
+}
+
+impl Cover {
+    pub fn info(&self, name: &str) -> Result<pb::CheckpointInfo> {
+        Ok(pb::CheckpointInfo {
+            network: self.network.clone(),
+            name: name.into(),
+            time_ms: self.blank_plan()?.time_ms(self.tally.now),
+            neurons: self.tally.neurons,
+            synapses: self.tally.synapses,
+        })
+    }
+}
+
+/// Checkpoint's reply.
+pub fn taken(info: &pb::CheckpointInfo) -> Answer {
+    Answer::Checkpoint(pb::CheckpointResponse { time_ms: info.time_ms })
+}
+
+fn title((network_field, network): (&str, &str), (field, name): (&str, &str)) -> Result<Title> {
+    plan::check_name(network_field, network)?;
+    plan::check_name(field, name)?;
+    if name.is_empty() {
+        return Err(Error::invalid(field, "give the checkpoint's name"));
+    }
+    Ok((request::or_default(network).into(), name.into()))
+}

@@ -1,0 +1,118 @@
+//! SaveNetwork and LoadNetwork: a network as one file.
+
+use std::collections::BTreeMap;
+use std::pin::pin;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use prost::Message;
+use tokio_stream::{Stream, StreamExt};
+
+use super::BoxStream;
+use super::jobs::{Job, Lane, Replacement};
+use super::ledger::Pledge;
+use super::limits::{MAX_FILE_BYTES, MAX_LOADS};
+use super::registry::{IfExists, Registry};
+use super::request::{self, Answer, DEFAULT_NETWORK};
+use super::retries::Claim;
+use super::snapshot::{self, Snapshot};
+use super::stored::{self, Cover, Role};
+use crate::error::{Error, Kind, Result};
+use crate::image::Image;
+use crate::proto::v1 as pb;
+use crate::store::{Checkpoint, archive};
+
+impl Registry {
+    pub async fn save(
+        &self,
+        request: &pb::SaveNetworkRequest,
+    ) -> Result<BoxStream<Result<pb::SaveNetworkResponse>>> {
+        let snapshot = match request.checkpoint.as_str() {
+            "" => self.find(&request.network)?.call(Lane::Commands, Job::Save).await?,
+            name => {
+                self.read_checkpoint(("network", &request.network), ("checkpoint", name)).await?
+            }
+        };
+        let chunks = archive::write(stored::encode(&snapshot.cover), snapshot.loose);
+        let replies = chunks.map(|chunk| Ok(pb::SaveNetworkResponse { chunk: chunk.into() }));
+        Ok(Box::pin(tokio_stream::iter(replies)))
+    }
+
+    pub async fn load(
+        self: &Arc<Self>,
+        messages: impl Stream<Item = Result<pb::LoadNetworkRequest>>,
+    ) -> Result<pb::Network> {
+        let _turn = self.cluster.loads.try_acquire().map_err(|_| {
+            let message = format!("{MAX_LOADS} files are being loaded already; try again soon");
+            Error::new(Kind::Exhausted, "", message)
+        })?;
+        let mut messages = pin!(messages);
+        let mut request = messages.next().await.transpose()?.unwrap_or_default();
+        // Spares a doomed upload. A retry must be read to its end, to be known as one.
+        let name = request::or_default(&request.network);
+        if name != DEFAULT_NETWORK && !request.replace && request.request_id.is_empty() {
+            self.check_vacancy("network", name)?;
+        }
+        let mut reader = archive::Reader::new(MAX_FILE_BYTES);
+        reader.push(&std::mem::take(&mut request.chunk)).map_err(in_chunk)?;
+        while let Some(message) = messages.next().await {
+            reader.push(&message?.chunk).map_err(in_chunk)?;
+        }
+        let file = reader.finish().map_err(in_chunk)?;
+        // The body names the image by a random id, so it stands for the whole file.
+        let content = || [&request.encode_to_vec()[..], &file.body].concat().into();
+        let claim = Claim::new(&request.request_id, content)?;
+        let install = async move |registry: Arc<Self>, pledge| {
+            registry.install_file(request, file, pledge).await
+        };
+        match self.once(claim, install).await? {
+            Answer::CreateNetwork(description) => Ok(description),
+            _ => unreachable!("a fingerprint tells a load from other calls"),
+        }
+    }
+
+    async fn install_file(
+        &self,
+        request: pb::LoadNetworkRequest,
+        file: Checkpoint,
+        pledge: Pledge,
+    ) -> Result<Answer> {
+        let bytes = file.new_pieces.iter().map(|(_, piece)| piece.len()).sum();
+        let (image, snapshot) =
+            snapshot::aside_if_large(bytes, move || unpack(file)).await.map_err(in_chunk)?;
+        let given =
+            [&request.network, &snapshot.cover.network].into_iter().find(|it| !it.is_empty());
+        let name = given.map_or(DEFAULT_NETWORK, String::as_str).to_owned();
+        let if_exists = if request.replace { IfExists::Replace } else { IfExists::Refuse };
+        let replacement =
+            Replacement { image, snapshot, pledge, answer: Answer::CreateNetwork, anew: None };
+        let answer = self.install(&name, request.ephemeral, if_exists, replacement).await?;
+        tracing::info!(network = ?name, "network loaded");
+        Ok(answer)
+    }
+}
+
+/// Gives every piece a new id, so that no file can stand in for a stored piece, or read one.
+fn unpack(file: Checkpoint) -> Result<(Image, Snapshot)> {
+    let cover: Cover = stored::decode(&file.body)?;
+    let mut contents: BTreeMap<_, Bytes> = file.new_pieces.into_iter().collect();
+    let lacking = || Error::invalid("", "the saved file lacks a part; save the network again");
+    let mut image = Image::decode(&contents.remove(&cover.image).ok_or_else(lacking)?)?;
+    let (mut loose, mut renamed) = (Vec::new(), BTreeMap::new());
+    for old in image.pieces() {
+        let new = snapshot::new_piece_id();
+        loose.push((new, contents.remove(&old).ok_or_else(lacking)?));
+        renamed.insert(old, new);
+    }
+    image.rename_pieces(|old| renamed[&old]);
+    let cover = Cover { image: snapshot::new_piece_id(), role: Role::File, deed: None, ..cover };
+    loose.push((cover.image, image.encode()));
+    let pieces = loose.iter().map(|&(id, _)| id).collect();
+    Ok((image, Snapshot { cover, pieces, loose }))
+}
+
+/// What is wrong with a file is the caller's to mend.
+fn in_chunk(error: Error) -> Error {
+    let kind = if error.kind == Kind::Internal { Kind::Invalid } else { error.kind };
+    Error::new(kind, "chunk", error.message)
+}
