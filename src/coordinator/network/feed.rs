@@ -6,13 +6,12 @@
 
 use tokio::time::Instant;
 
-use super::clock::{Due, Outcome};
+use super::clock::{Due, Mover, Outcome};
 use super::commands::Origin;
 use super::feeding::Feeding;
 use super::recovery::Awaited;
 use super::{Nested, Network, values};
 use crate::coordinator::jobs::{Caller, Lane};
-use crate::coordinator::limits::UNREAD_BYTES;
 use crate::coordinator::request::Answer;
 use crate::coordinator::retries::Claim;
 use crate::coordinator::stored::Entry;
@@ -20,10 +19,6 @@ use crate::error::{Error, Kind, Result};
 use crate::order::{Advance, InputKind, Order};
 use crate::plan::{Feed, Reading};
 use crate::proto::v1 as pb;
-
-/// A feed may go beyond the point where a Run's slow reader holds the clock, so that a client can
-/// make a few steps before it reads on.
-const UNREAD_BYTES_OF_A_FEED: usize = 2 * UNREAD_BYTES;
 
 impl Network {
     /// Returns the time at which it began, and its outputs.
@@ -86,12 +81,11 @@ impl Network {
             }
             let size = match self.can_batch(&feeding.feed) {
                 true => self.horizons.batch_size(self.plan.neurons()),
-                false => self.horizons.size(),
+                false => self.horizon_size(),
             };
-            // No reader can catch up on records that an Apply holds back.
             let holds_back = matches!(origin, Origin::Apply) && self.journal.is_awaited();
-            let unread_bytes = if holds_back { usize::MAX } else { UNREAD_BYTES_OF_A_FEED };
-            let wait = match self.allow(feeding.most_ticks(self.now).min(size), unread_bytes) {
+            let mover = if holds_back { Mover::Apply } else { Mover::Feed };
+            let wait = match self.allow(feeding.most_ticks(self.now).min(size), mover) {
                 Due::Now(ticks) => {
                     let outcome = self.feed_horizon(feeding, ticks, origin).await?;
                     feeding.take(&outcome, self.observers.demand(&self.plan).probes.len());

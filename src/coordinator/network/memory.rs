@@ -12,15 +12,12 @@ const UNCHECKED_BYTES: u64 = 16 << 20;
 
 /// Each node's estimated growth if the network is forked.
 pub fn of_a_copy(shards: &Shards) -> Vec<(HostId, u64)> {
-    shards
-        .occupied()
-        .map(|(host, neurons, synapses)| (host.id, neurons * 64 + synapses * 8))
-        .collect()
+    shards.occupied().map(|(host, bytes)| (host.id, bytes)).collect()
 }
 
 /// Whether closing the shards would free memory that a check could miss.
 pub fn is_large(shards: &Shards) -> bool {
-    total(of_a_copy(shards).into_iter().map(|(_, bytes)| bytes)) > UNCHECKED_BYTES
+    total(shards.occupied().map(|(_, bytes)| bytes)) > UNCHECKED_BYTES
 }
 
 impl Network {

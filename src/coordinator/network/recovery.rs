@@ -133,7 +133,7 @@ impl Network {
             if let Err(cause) = self.shards.check() {
                 tracing::warn!(network = ?self.name, reason = ?cause.message, "shards lost");
             }
-            let hosts = self.shards.occupied().map(|(host, ..)| (host.id, host.hello.name.clone()));
+            let hosts = self.shards.occupied().map(|(host, _)| (host.id, host.hello.name.clone()));
             self.recovery.last_hosts = Some(hosts.collect());
             self.recovery.is_under_way = true;
         }

@@ -60,7 +60,7 @@ pub fn set_content(summary: &mut pb::Network, plan: &Plan, tally: &Tally) {
 }
 
 pub fn set_nodes(summary: &mut pb::Network, shards: &Shards) {
-    let nodes = || shards.occupied().map(|(host, ..)| &host.hello.name);
+    let nodes = || shards.occupied().map(|(host, _)| &host.hello.name);
     if nodes().count() != summary.nodes.len()
         || nodes().any(|node| summary.nodes.binary_search(node).is_err())
     {

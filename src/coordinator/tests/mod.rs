@@ -1,6 +1,11 @@
 //! What only shows from the nodes' side, or with nodes that freeze, leave or run short of memory.
 
+mod checkpoints;
+mod failures;
+mod restarts;
 mod rig;
+mod scaling;
+mod story;
 mod streams;
 
 use std::time::Duration;
@@ -134,6 +139,18 @@ async fn growth_must_fit_each_node_and_their_machine() {
     assert!(places.contains(&true) && places.contains(&false), "{places:?}");
     assert_eq!(rig.network("").await.neurons, 0);
     assert!(rig.nodes[0].orders().is_empty());
+}
+
+#[tokio::test]
+async fn a_fork_is_costed_by_what_is_left_of_the_original() {
+    let rig = Rig::new(1, 40 << 20);
+    for name in ["a", "b"] {
+        rig.call(json!({"spawn": {"name": name, "count": 300_000}})).await;
+    }
+    let fork = json!({"fork_network": {"name": "copy"}});
+    assert_eq!(rig.refused(fork.clone()).await.kind, Kind::Exhausted);
+    rig.call(json!({"terminate": {"neurons": ["a"]}})).await;
+    rig.call(fork).await;
 }
 
 #[tokio::test]

@@ -1,21 +1,22 @@
 //! A coordinator with nodes that run real shards in a plain task, and show what they are told.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use prost_reflect::{DescriptorPool, DynamicMessage};
 use serde_json::{Value, json};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinHandle;
 
 use crate::coordinator::request::Answer;
-use crate::coordinator::{Coordinator, Member};
+use crate::coordinator::{Coordinator, Member, Settings};
 use crate::engine::{Progress, Shard};
 use crate::error::{Error, Result};
 use crate::link::{Frame, Hello, Instruction, Memory, Message, NetworkId, Report};
 use crate::order::{Advance, Order, Reply, ShardId};
 use crate::proto::{DESCRIPTOR, v1 as pb};
+use crate::store::{SimulatedDisk, Store};
 
 pub fn message<M: prost::Message + Default>(name: &str, json: Value) -> M {
     let pool = DescriptorPool::decode(DESCRIPTOR).unwrap();
@@ -35,14 +36,43 @@ pub fn hello(name: &str) -> Hello {
 pub struct Rig {
     pub coordinator: Coordinator,
     pub nodes: Vec<Node>,
+    pub disk: SimulatedDisk,
+    settings: Settings,
 }
 
 impl Rig {
     /// The nodes share one machine, and each can take all of its memory.
     pub fn new(nodes: usize, free_bytes: u64) -> Self {
-        let coordinator = Coordinator::new();
-        let nodes = (0..nodes).map(|_| Node::join(&coordinator, free_bytes)).collect();
-        Self { coordinator, nodes }
+        let (disk, settings) = (SimulatedDisk::new(0), Settings::default());
+        let mut rig = Self { coordinator: Coordinator::new(), nodes: Vec::new(), disk, settings };
+        (0..nodes).for_each(|_| rig.join(free_bytes));
+        rig
+    }
+
+    /// With a simulated disk, which needs a paused clock.
+    pub async fn on_disk(nodes: usize, settings: Settings) -> Self {
+        let mut rig = Self { settings, ..Self::roomy(0) };
+        rig.restart(nodes).await;
+        rig
+    }
+
+    /// Cuts the power, and starts a new coordinator and new nodes on the same disk.
+    pub async fn restart(&mut self, nodes: usize) {
+        self.disk.crash();
+        self.coordinator.shut_down();
+        let store = Store::simulated(&self.disk).unwrap();
+        self.coordinator = Coordinator::open(store, self.settings.clone()).await.unwrap();
+        self.nodes.clear();
+        (0..nodes).for_each(|_| self.join(u64::MAX));
+    }
+
+    pub fn join(&mut self, free_bytes: u64) {
+        self.nodes.push(Node::join(&self.coordinator, free_bytes));
+    }
+
+    /// The neurons on each node.
+    pub fn loads(&self) -> Vec<u32> {
+        self.coordinator.list_nodes().nodes.iter().map(|node| node.neurons).collect()
     }
 
     pub fn roomy(nodes: usize) -> Self {
@@ -80,8 +110,19 @@ impl Rig {
 
 type Orders = Arc<Mutex<Vec<(Arc<Order>, bool)>>>;
 
+/// What a node does in place of an order.
+pub enum Mishap {
+    Dies,
+    ShardFails,
+}
+
+type Trap = Arc<Mutex<Box<dyn FnMut(&Order) -> Option<Mishap> + Send>>>;
+
 pub struct Node {
     orders: Orders,
+    trap: Trap,
+    member: Weak<Member>,
+    drained: Arc<Notify>,
     frozen: watch::Sender<bool>,
     task: JoinHandle<()>,
 }
@@ -91,8 +132,41 @@ impl Node {
         let (member, instructions) = coordinator.join(hello("")).unwrap();
         let orders = Orders::default();
         let (frozen, thaw) = watch::channel(false);
-        let host = Host { member, free_bytes, shards: BTreeMap::new(), orders: orders.clone() };
-        Self { orders, frozen, task: tokio::spawn(host.serve(instructions, thaw)) }
+        let (trap, member): (Trap, _) =
+            (Arc::new(Mutex::new(Box::new(|_| None))), Arc::new(member));
+        let (weak, drained) = (Arc::downgrade(&member), Arc::<Notify>::default());
+        let host = Host {
+            member,
+            free_bytes,
+            shards: BTreeMap::new(),
+            orders: orders.clone(),
+            trap: trap.clone(),
+            drained: drained.clone(),
+        };
+        let task = tokio::spawn(host.serve(instructions, thaw));
+        Self { orders, trap, member: weak, drained, frozen, task }
+    }
+
+    pub fn set_trap(&self, trap: impl FnMut(&Order) -> Option<Mishap> + Send + 'static) {
+        *self.trap.lock().unwrap() = Box::new(trap);
+    }
+
+    /// Dies at the order after that many more.
+    pub fn die_after(&self, mut orders: u32) {
+        self.set_trap(move |_| {
+            orders = orders.wrapping_sub(1);
+            (orders == u32::MAX).then_some(Mishap::Dies)
+        });
+    }
+
+    pub fn is_dead(&self) -> bool {
+        self.task.is_finished()
+    }
+
+    /// Says that it is leaving, and waits to be told that it may.
+    pub async fn take_leave(&self) {
+        self.member.upgrade().unwrap().deliver(Message::Control(Report::Leaving));
+        self.drained.notified().await;
     }
 
     /// The orders since the last look, and whether each wanted an answer.
@@ -119,7 +193,9 @@ impl Node {
 }
 
 struct Host {
-    member: Member,
+    member: Arc<Member>,
+    trap: Trap,
+    drained: Arc<Notify>,
     free_bytes: u64,
     /// Each with whether it is in an Advance.
     shards: BTreeMap<(NetworkId, ShardId), (Shard, bool)>,
@@ -133,7 +209,20 @@ impl Host {
         mut frozen: watch::Receiver<bool>,
     ) {
         while let Some(message) = instructions.recv().await {
-            frozen.wait_for(|frozen| !frozen).await.unwrap();
+            if frozen.wait_for(|frozen| !frozen).await.is_err() {
+                return;
+            }
+            if let Message::Control(Instruction::Order { network, order, .. }) = &message {
+                match self.trap.lock().unwrap()(order) {
+                    Some(Mishap::Dies) => return,
+                    Some(Mishap::ShardFails) => {
+                        let (network, reason) = (*network, "a trap".into());
+                        self.shards.retain(|key, _| key.0 != network);
+                        self.member.deliver(Message::Control(Report::Failed { network, reason }));
+                    }
+                    None => {}
+                }
+            }
             match message {
                 Message::Control(instruction) => self.obey(instruction),
                 Message::Frame(Frame { network, sender, shards, body, .. }) => {
@@ -151,13 +240,17 @@ impl Host {
     fn obey(&mut self, instruction: Instruction) {
         let report = |report| self.member.deliver(Message::Control(report));
         match instruction {
-            Instruction::Welcome { .. } | Instruction::Drained => {}
+            Instruction::Welcome { .. } => {}
+            Instruction::Drained => self.drained.notify_one(),
             Instruction::Open { network, shard, dt_ms, seed } => {
                 self.shards.insert((network, shard), (Shard::new(shard, dt_ms, seed), false));
             }
             Instruction::Order { network, shards, order, answer } => {
                 for id in shards {
-                    let (shard, advancing) = self.shards.get_mut(&(network, id)).unwrap();
+                    let Some((shard, advancing)) = self.shards.get_mut(&(network, id)) else {
+                        let reason = "a shard is not open".into();
+                        return report(Report::Failed { network, reason });
+                    };
                     match shard.apply(&order) {
                         Some(reply) if answer => {
                             report(Report::Reply { network, shard: id, reply })
