@@ -40,6 +40,7 @@ pub struct Ledger {
     log: tokio::sync::Mutex<Log>,
 }
 
+#[derive(Default)]
 struct Calls {
     retries: Retries,
     underway: BTreeMap<String, Claim>,
@@ -54,12 +55,28 @@ struct Log {
 }
 
 impl Ledger {
-    pub fn new(store: Store, mut deeds: Vec<Deed>) -> Self {
-        deeds.sort_by_key(|deed| deed.serial);
-        let last_serial = deeds.last().map_or(0, |deed| deed.serial);
-        let retries = deeds.into_iter().map(|deed| deed.remembered).collect();
-        let calls = Mutex::new(Calls { retries, underway: BTreeMap::new(), last_serial });
-        Self { store, calls, finished: Notify::new(), log: Default::default() }
+    pub fn new(store: Store) -> Self {
+        let (calls, finished, log) = Default::default();
+        Self { store, calls, finished, log }
+    }
+
+    /// Takes over the deeds of its own key, and those in covers. It writes down any that a crash
+    /// kept from it, since a cover goes with its network.
+    pub async fn open(store: Store, logged: Vec<Deed>, in_covers: Vec<Deed>) -> Self {
+        let ledger = Self::new(store);
+        let deeds = in_covers.into_iter().map(|it| (it, false));
+        let deeds = deeds.chain(logged.into_iter().map(|it| (it, true)));
+        let deeds: BTreeMap<_, _> = deeds.map(|it| (it.0.serial, it)).collect();
+        let forgotten = deeds.len().saturating_sub(REMEMBERED_REQUESTS);
+        for (deed, is_logged) in deeds.into_values().skip(forgotten) {
+            if !is_logged {
+                ledger.write(Some(deed.clone())).await;
+            }
+            let mut calls = lock(&ledger.calls);
+            calls.last_serial = deed.serial;
+            calls.retries.remember(deed.remembered);
+        }
+        ledger
     }
 
     /// Makes a call, unless it is a retry. The future must not be dropped half way.

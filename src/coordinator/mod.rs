@@ -81,7 +81,7 @@ impl Coordinator {
     pub fn new() -> Self {
         let store = Store::volatile();
         let cluster = Arc::new(Cluster::new(store.clone(), Settings::default(), 0));
-        let (ledger, (catalog, networks)) = (Ledger::new(store, Vec::new()), Default::default());
+        let (ledger, (catalog, networks)) = (Ledger::new(store), Default::default());
         Self::start(Registry::new(cluster, ledger, catalog, networks))
     }
 

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::store::Store;
 
 pub async fn open(store: Store, settings: Settings) -> Result<Registry> {
-    let mut deeds = ledger::read(&store).await?;
+    let (deeds, mut in_covers) = (ledger::read(&store).await?, Vec::new());
     let removed: BTreeSet<_> = deeds.iter().filter_map(|deed| deed.removes).collect();
     let keys = store.keys();
     // A key that a deed removes must never be used again.
@@ -29,7 +29,7 @@ pub async fn open(store: Store, settings: Settings) -> Result<Registry> {
         }
         let (body, records) = store.load(key).await?;
         let cover: Cover = stored::decode(&body)?;
-        deeds.extend(cover.deed.clone());
+        in_covers.extend(cover.deed.clone());
         if let Role::Checkpoint { name, .. } = &cover.role {
             catalog.insert(key, cover.info(name)?);
             continue;
@@ -41,5 +41,5 @@ pub async fn open(store: Store, settings: Settings) -> Result<Registry> {
     if !networks.is_empty() {
         tracing::info!(networks = networks.len(), "stored networks found");
     }
-    Ok(Registry::new(cluster, Ledger::new(store, deeds), catalog, networks))
+    Ok(Registry::new(cluster, Ledger::open(store, deeds, in_covers).await, catalog, networks))
 }

@@ -184,7 +184,12 @@ async fn a_full_disk_refuses_writes_and_serves_reads() {
     let before = rig.call(read.clone()).await;
     rig.disk.set_full(true);
     let large = json!({"spawn": {"weights": ramp(5_000), "request_id": "large"}});
-    let (error, during) = tokio::join!(rig.refused(large), rig.call(read.clone()));
+    let reads_before_the_sync = async {
+        tokio::task::yield_now().await;
+        rig.call(read.clone()).await
+    };
+    let (error, during) = tokio::join!(rig.refused(large), reads_before_the_sync);
+    rig.until(|network| network.neurons == 19).await;
     assert_eq!((error.kind, &during), (Kind::Exhausted, &before));
 
     rig.nodes[0].orders();
