@@ -65,6 +65,7 @@ pub async fn rebuild(
     let (mut plan, edit) = image.place(hosts)?;
     memory::check_large(shards, &edit.bytes).await?;
     shards.follow(&plan, &edit.opens)?;
+    shards.count_bytes(&edit.bytes);
     let mut pipeline = Pipeline { shards, awaited: VecDeque::new(), bytes: 0 };
     pipeline.send(edit.steps, 0).await?;
     let wiring = image.wiring();

@@ -34,9 +34,9 @@ impl Pace {
         Self { speed, ticks_per_second, origin, reserve: 0, max_lag_ticks: 0, last_warning: None }
     }
 
-    /// Carries on from tick 0.
-    pub fn rewind(&mut self) {
-        self.origin = (Instant::now(), 0);
+    /// Carries on from this tick, owing nothing.
+    pub fn restart(&mut self, now: u64) {
+        self.origin = (Instant::now(), now);
     }
 
     fn ticks_in(&self, seconds: f64) -> u64 {
@@ -57,7 +57,7 @@ impl Pace {
     pub fn allow(&mut self, now: u64, wanted: u64, mover: Mover) -> Due {
         let left_alone = match mover {
             Mover::Free => self.reserve,
-            Mover::Feed => {
+            Mover::Feed | Mover::Apply => {
                 self.reserve = self.ticks_in(RESERVE_SECONDS).min(2 * wanted);
                 0
             }
