@@ -8,9 +8,14 @@ FROM ${BUILD_IMAGE} AS build
 WORKDIR /src
 COPY . .
 RUN CARGO_PROFILE_RELEASE_STRIP=true cargo install --locked --path . --bin neurond --root /out
+# Makes an empty folder to copy, since the runtime image has no shell to make one with.
+WORKDIR /out/data
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /out/bin/neurond /usr/local/bin/neurond
+# The default data folder. A new volume that is mounted there takes on its owner.
+COPY --from=build --chown=65532:65532 /out/data /var/lib/neurond
+ENV XDG_DATA_HOME=/var/lib
 USER 65532:65532
 # This address needs NEUROND_TOKEN, so a container never starts unguarded.
 ENV NEUROND_LISTEN=0.0.0.0:50051

@@ -10,6 +10,7 @@ pub mod error;
 pub mod formats;
 pub mod image;
 pub mod link;
+mod memory;
 pub mod model;
 pub mod node;
 pub mod numeric;

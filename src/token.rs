@@ -1,4 +1,4 @@
-//! The shared secret that admits clients and nodes.
+//! The shared secrets that admit clients and nodes.
 
 use http::HeaderValue;
 use subtle::ConstantTimeEq;
@@ -19,7 +19,10 @@ impl Token {
         let mut header = HeaderValue::try_from(format!("{SCHEME}{secret}"))
             .ok()
             .filter(|_| secret.is_ascii())
-            .ok_or("the token travels in a header; make NEUROND_TOKEN one line of plain ASCII")?;
+            .ok_or(
+                "a token travels in a header; make NEUROND_TOKEN, and any \
+                 NEUROND_READ_TOKEN, one line of plain ASCII",
+            )?;
         header.set_sensitive(true);
         Ok(Some(Self(header)))
     }
@@ -28,13 +31,40 @@ impl Token {
         self.0.clone()
     }
 
-    /// Takes a time that does not tell how much of a guess was right.
+    /// Takes a time that does not tell how much of a guess was right, or the secret's length.
     pub fn admits(&self, header: &HeaderValue) -> bool {
         let Some((scheme, guess)) = header.as_bytes().split_at_checked(SCHEME.len()) else {
             return false;
         };
         let secret = &self.0.as_bytes()[SCHEME.len()..];
-        scheme.eq_ignore_ascii_case(SCHEME.as_bytes()) && bool::from(guess.ct_eq(secret))
+        let pairs = guess.iter().zip(secret.iter().cycle());
+        let same = pairs.fold(guess.len().ct_eq(&secret.len()), |same, (a, b)| same & a.ct_eq(b));
+        scheme.eq_ignore_ascii_case(SCHEME.as_bytes()) && bool::from(same)
+    }
+}
+
+/// The tokens that guard a server.
+#[derive(Clone)]
+pub struct Tokens {
+    pub full: Token,
+    pub read_only: Option<Token>,
+}
+
+impl Tokens {
+    /// With no token, the server is open.
+    pub fn parse(
+        full: Option<&str>,
+        read_only: Option<&str>,
+    ) -> Result<Option<Self>, &'static str> {
+        match (Token::parse(full)?, Token::parse(read_only)?) {
+            (None, Some(_)) => {
+                Err("NEUROND_READ_TOKEN alone would leave every call open; set NEUROND_TOKEN too")
+            }
+            (Some(full), Some(read_only)) if full.admits(&read_only.0) => {
+                Err("NEUROND_READ_TOKEN equals NEUROND_TOKEN; give it a secret of its own")
+            }
+            (full, read_only) => Ok(full.map(|full| Self { full, read_only })),
+        }
     }
 }
 
@@ -51,6 +81,7 @@ mod tests {
         for header in ["", "sesame", "Bearer ", "Bearer sesam", "Bearer sesame1", "Bearer SESAME"] {
             assert!(!admits(header), "{header}");
         }
+        assert!(!admits("Bearer sesamesesame"));
     }
 
     #[test]

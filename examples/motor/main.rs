@@ -13,7 +13,7 @@ use neurond::{
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
     let token = uuid::Uuid::new_v4().to_string();
-    let options = Options { listen: "127.0.0.1:0".parse()?, token: Some(token.clone()) };
+    let options = Options { token: Some(token.clone()), ..Options::new("127.0.0.1:0".parse()?) };
     let server = server::serve(options, NodeOptions { name: None, threads: 1 }).await?;
     let client = Client::connect(&server.address().to_string(), Some(&token)).await?;
 

@@ -1,4 +1,4 @@
-//! The layer that asks for the token.
+//! The layer that asks for a token.
 
 use std::future::{Ready, ready};
 use std::task::{Context, Poll};
@@ -8,35 +8,34 @@ use tokio_util::either::Either;
 use tonic::Status;
 use tower::Service;
 
+use super::calls::Call;
 use super::{Request, Response};
-use crate::token::Token;
-
-/// Paths that need no token. Any other does, so a new service is guarded from the start.
-const OPEN_PATHS: [&str; 3] = [
-    "/grpc.health.v1.Health/",
-    "/grpc.reflection.v1.ServerReflection/",
-    "/grpc.reflection.v1alpha.ServerReflection/",
-];
+use crate::token::Tokens;
 
 /// Refuses a call on its headers, before any of its body is decoded.
 #[derive(Clone)]
 pub struct Auth<S> {
     pub inner: S,
-    pub token: Option<Token>,
+    pub tokens: Option<Tokens>,
 }
 
 impl<S> Auth<S> {
-    fn refusal(&self, request: &Request) -> Option<&'static str> {
-        let token = self.token.as_ref()?;
+    fn refusal(&self, request: &Request) -> Option<Status> {
+        let Tokens { full, read_only } = self.tokens.as_ref()?;
+        let call = Call::at(request.uri().path());
         match request.headers().get(AUTHORIZATION) {
-            Some(header) if token.admits(header) => None,
-            _ if OPEN_PATHS.iter().any(|open| request.uri().path().starts_with(open)) => None,
-            Some(_) => Some(
+            _ if call == Call::Open => None,
+            Some(header) if full.admits(header) => None,
+            Some(header) if read_only.as_ref().is_some_and(|token| token.admits(header)) => {
+                let why = "this token may only read; this call needs the server's NEUROND_TOKEN";
+                (!call.changes_nothing()).then(|| Status::permission_denied(why))
+            }
+            Some(_) => Some(Status::unauthenticated(
                 "the token is wrong; send the server's NEUROND_TOKEN as `authorization: Bearer TOKEN`",
-            ),
-            None => Some(
+            )),
+            None => Some(Status::unauthenticated(
                 "this server needs a token; set NEUROND_TOKEN, or send `authorization: Bearer TOKEN`",
-            ),
+            )),
         }
     }
 }
@@ -53,7 +52,7 @@ impl<S: Service<Request, Response = Response>> Service<Request> for Auth<S> {
     fn call(&mut self, request: Request) -> Self::Future {
         match self.refusal(&request) {
             None => Either::Left(self.inner.call(request)),
-            Some(why) => Either::Right(ready(Ok(Status::unauthenticated(why).into_http()))),
+            Some(refusal) => Either::Right(ready(Ok(refusal.into_http()))),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The standard health service.
 
+use tokio::sync::watch;
 use tonic_health::ServingStatus;
 use tonic_health::pb::health_server::HealthServer;
 use tonic_health::server::{HealthReporter, HealthService};
@@ -22,6 +23,14 @@ impl Health {
         // The empty name stands for the process.
         for service in PUBLIC_SERVICES.into_iter().chain([""]) {
             self.0.set_service_status(service, status).await;
+        }
+    }
+
+    /// Reports what `serving` says, for as long as it has a sender.
+    pub async fn follow(self, mut serving: watch::Receiver<bool>) {
+        while serving.changed().await.is_ok() {
+            let serving = *serving.borrow_and_update();
+            self.set(serving).await;
         }
     }
 

@@ -1,15 +1,19 @@
 //! The gRPC edge: services over a [`Coordinator`], and the layers around them.
 
 mod auth;
+mod calls;
 mod drain;
 mod forward;
 mod health;
+mod intake;
 mod link;
 mod services;
 pub mod status;
 mod trace;
 
 use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 use tonic::body::Body;
@@ -17,6 +21,7 @@ use tonic::service::Routes;
 use tower::{Service, ServiceBuilder};
 
 pub use health::Health;
+pub use intake::{DEFAULT_MAX_CALLS, Intake, Limits};
 
 use crate::client::Remote;
 use crate::coordinator::Coordinator;
@@ -26,10 +31,13 @@ use crate::proto::link::link_service_server::LinkServiceServer;
 use crate::proto::v1::cluster_service_server::{self, ClusterServiceServer};
 use crate::proto::v1::network_service_server::{self, NetworkServiceServer};
 use crate::proto::v1::neuron_service_server::{self, NeuronServiceServer};
-use crate::token::Token;
+use crate::token::Tokens;
 
 type Request = http::Request<Body>;
 type Response = http::Response<Body>;
+
+/// A request that needs no token holds little more than a name.
+const MAX_OPEN_MESSAGE_BYTES: usize = 4 << 10;
 
 const PUBLIC_SERVICES: [&str; 3] = [
     neuron_service_server::SERVICE_NAME,
@@ -38,9 +46,14 @@ const PUBLIC_SERVICES: [&str; 3] = [
 ];
 
 /// What a coordinator serves: the public API, and the link that nodes join.
-pub fn coordinator_routes(coordinator: &Coordinator, health: &Health) -> Routes {
+pub fn coordinator_routes(
+    coordinator: &Coordinator,
+    health: &Health,
+    node_timeout: Duration,
+) -> Routes {
     let api = || services::Api(coordinator.clone());
-    let link = LinkServiceServer::new(link::Link(coordinator.clone()));
+    let link =
+        LinkServiceServer::new(link::Link { coordinator: coordinator.clone(), node_timeout });
     open_routes(health)
         .add_service(NeuronServiceServer::new(api()).max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(NetworkServiceServer::new(api()).max_decoding_message_size(MAX_MESSAGE_BYTES))
@@ -63,12 +76,15 @@ pub fn node_routes(coordinator: &Remote, health: &Health) -> Routes {
 /// Puts the layers around `routes`. Cancelling `cut_off` ends all open calls as UNAVAILABLE.
 pub fn layered(
     routes: Routes,
-    token: Option<Token>,
+    tokens: Option<Tokens>,
+    intake: Intake,
     cut_off: CancellationToken,
 ) -> impl Service<Request, Response = Response, Error = Infallible, Future: Send> + Clone + Send {
+    let intake = Arc::new(intake);
     ServiceBuilder::new()
         .layer_fn(|inner| trace::Trace { inner })
-        .layer_fn(move |inner| auth::Auth { inner, token: token.clone() })
+        .layer_fn(move |inner| auth::Auth { inner, tokens: tokens.clone() })
+        .layer_fn(move |inner| intake::Metered { inner, intake: intake.clone() })
         .layer_fn(move |inner| drain::Drain { inner, cut_off: cut_off.clone() })
         .service(routes.prepare())
 }
@@ -82,7 +98,9 @@ fn open_routes(health: &Health) -> Routes {
             // So that a client with no proto file can read an error's details.
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
-    Routes::new(health.service())
-        .add_service(reflection().build_v1().expect("the built-in descriptors are valid"))
-        .add_service(reflection().build_v1alpha().expect("the built-in descriptors are valid"))
+    let v1 = reflection().build_v1().expect("the built-in descriptors are valid");
+    let v1alpha = reflection().build_v1alpha().expect("the built-in descriptors are valid");
+    Routes::new(health.service().max_decoding_message_size(MAX_OPEN_MESSAGE_BYTES))
+        .add_service(v1.max_decoding_message_size(MAX_OPEN_MESSAGE_BYTES))
+        .add_service(v1alpha.max_decoding_message_size(MAX_OPEN_MESSAGE_BYTES))
 }

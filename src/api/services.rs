@@ -6,6 +6,7 @@ use tokio_stream::{Stream, StreamExt};
 use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 
+use super::intake::Receipt;
 use crate::coordinator::Coordinator;
 use crate::proto::v1::cluster_service_server::ClusterService;
 use crate::proto::v1::network_service_server::NetworkService;
@@ -108,7 +109,8 @@ service! {
         &self,
         request: Request<Streaming<pb::Command>>,
     ) -> Answer<Self::SessionStream> {
-        Ok(Response::new(session(self.0.clone(), request.into_inner())))
+        let receipt = request.extensions().get().cloned().unwrap_or_default();
+        Ok(Response::new(session(self.0.clone(), request.into_inner(), receipt)))
     }
 
     async fn list_checkpoints(
@@ -164,12 +166,23 @@ fn streamed<T>(
 fn session(
     coordinator: Coordinator,
     commands: Streaming<pb::Command>,
+    receipt: Receipt,
 ) -> BoxStream<pb::CommandResult> {
     let (note_failure, failure) = mpsc::sync_channel(1);
     let commands =
         commands.map_while(move |read| read.map_err(|status| note_failure.try_send(status)).ok());
+    // Each command keeps its share of the memory for requests until it is answered.
+    let (hold, held) = mpsc::channel();
+    let commands = commands.map(move |command| {
+        hold.send(receipt.take()).ok();
+        command
+    });
+    let answers = coordinator.session(commands.fuse()).map(move |answer| {
+        drop(held.try_recv());
+        answer
+    });
     let result = |kind| pb::CommandResult { kind: Some(kind) };
-    let answers = coordinator.session(commands.fuse()).map(move |answer| match answer {
+    let answers = answers.map(move |answer| match answer {
         Err(error) if coordinator.is_shut_down() => Err(error.into()),
         Err(error) => Ok(result(command_result::Kind::Error(error.into()))),
         Ok(reply) => Ok(result(reply)),

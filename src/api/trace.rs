@@ -6,11 +6,11 @@ use std::time::Instant;
 use tokio_util::either::Either;
 use tonic::Code;
 use tonic::codegen::BoxFuture;
-use tonic::transport::server::TcpConnectInfo;
 use tower::Service;
 use tracing::{Level, field};
 
 use super::{Request, Response};
+use crate::transport::Peer;
 
 /// Logs no header and no body, so neither a token nor users' data.
 #[derive(Clone)]
@@ -36,7 +36,7 @@ where
         }
         let began = Instant::now();
         let path = request.uri().path().to_owned();
-        let peer = request.extensions().get().and_then(TcpConnectInfo::remote_addr);
+        let peer = request.extensions().get().map(|peer: &Peer| peer.address);
         let answer = self.inner.call(request);
         Either::Right(Box::pin(async move {
             let response = answer.await?;

@@ -18,6 +18,11 @@ pub fn print(text: &str) -> Result<()> {
     }
 }
 
+/// Writes one line that holds users' text to standard output.
+pub fn say(line: &str) -> Result<()> {
+    print(&format!("{}\n", printable(line)))
+}
+
 /// Writes one line to standard error, such as `note: ...`.
 pub fn remark(kind: &str, message: impl Display) {
     // There is nowhere left to report that this failed.

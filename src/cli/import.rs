@@ -91,8 +91,8 @@ pub fn load<'a>(
     Ok(Imported { parts, group, model: name.to_owned() })
 }
 
-pub async fn import(args: &args::Import, token: Option<&str>) -> Result<()> {
-    let remote = Remote::connect(&args.server.server, token).await?;
+pub async fn import(args: &args::Import, common: &args::Common) -> Result<()> {
+    let remote = Remote::connect(&args.server.server, common).await?;
     let imported = load(&args.file, &args.edges, &remote.models().await?)?;
     let upload = Upload { remote: &remote, parts: &imported.parts, stop: interruption() };
     let named = pb::CreateNetworkRequest { network: name_from(&args.file), ..Default::default() };
@@ -119,8 +119,9 @@ pub async fn import(args: &args::Import, token: Option<&str>) -> Result<()> {
                 .into());
             } else if differs {
                 return Err(format!(
-                    "network `{name}` exists, with dt_ms {}, seed {} and {}; drop the flags that \
+                    "network `{name}` exists{}, with dt_ms {}, seed {} and {}; drop the flags that \
                      differ, choose another --network, or pass --replace to delete it first",
+                    if existing.ephemeral { "" } else { " on the disk" },
                     existing.dt_ms,
                     existing.seed,
                     existing.placement().as_str_name()
@@ -146,6 +147,7 @@ fn settings_of(network: &pb::Network) -> pb::CreateNetworkRequest {
         dt_ms: Some(network.dt_ms),
         seed: Some(network.seed),
         placement: network.placement,
+        ephemeral: network.ephemeral,
         ..Default::default()
     }
 }

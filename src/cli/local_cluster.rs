@@ -13,12 +13,15 @@ use super::{
     remote::Remote,
     serve::available_cores,
 };
-use crate::server::{self, Server};
+use crate::{
+    client::Client,
+    server::{self, Server},
+};
 
 const JOIN_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A server in this process and any node processes, on loopback, with a token of their own so that
-/// other users of the machine cannot reach them. Dropping it ends the nodes.
+/// other users of the machine cannot reach them. It stores nothing, and dropping it ends the nodes.
 pub struct LocalCluster {
     nodes: Vec<Child>,
     _server: Server,
@@ -31,14 +34,14 @@ impl LocalCluster {
         common: &Common,
     ) -> Result<(Self, Remote)> {
         let token = uuid::Uuid::new_v4().simple().to_string();
-        let options =
-            server::Options { listen: (Ipv4Addr::LOCALHOST, 0).into(), token: Some(token.clone()) };
+        let mut options = server::Options::new((Ipv4Addr::LOCALHOST, 0).into());
+        options.token = Some(token.clone());
         let server = match nodes {
             Some(_) => server::coordinator(options).await?,
             None => server::serve(options, args::Hosting { name: None, threads }.into()).await?,
         };
         let url = format!("http://{}", server.address());
-        let remote = Remote::connect(&url, Some(&token)).await?;
+        let remote = Remote { client: Client::connect(&url, Some(&token)).await? };
         let mut cluster = Self { nodes: Vec::new(), _server: server };
         if let Some(count) = nodes.map(usize::from) {
             let threads = threads.map_or((available_cores() / count).max(1), usize::from);
@@ -78,6 +81,10 @@ fn node_command(url: &str, number: usize, threads: usize, common: &Common) -> Re
         .args(common.log_level.map(|level| format!("--log-level={level}")))
         .stdin(Stdio::piped())
         .stdout(Stdio::null());
+    // What is set for the user's own cluster does not hold for this one.
+    for setting in ["TLS_CA", "TLS_NAME", "TLS_CERT", "TLS_KEY", "READ_TOKEN"] {
+        command.env_remove(format!("NEUROND_{setting}"));
+    }
     // Ctrl-C must reach only this process, which stops the run before it ends the nodes.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);

@@ -1,11 +1,13 @@
 //! The commands: those that start servers, and clients that use nothing but the public API.
 
 mod args;
+mod checkpoints;
 mod console;
 mod import;
 mod local_cluster;
 mod remote;
 mod run;
+mod saved_file;
 mod serve;
 mod status;
 
@@ -30,7 +32,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 /// The exit status that shells give to a process ended by Ctrl-C.
 const INTERRUPTED: u8 = 130;
 
-/// Ctrl-C or SIGTERM ended a client command. The text says what was left behind.
+/// Ctrl-C or SIGTERM ended a command before its time. The text says what was left behind.
 #[derive(Debug)]
 struct Interrupted(String);
 
@@ -65,25 +67,30 @@ pub fn main() -> ExitCode {
 }
 
 async fn dispatch(command: Command, common: &Common) -> Result<()> {
-    let token = common.token.as_deref();
-    let options = |listen| server::Options { listen, token: token.map(str::to_owned) };
     match command {
-        Command::Serve { listen, node } => {
-            serve::until_stopped(server::serve(options(listen.listen), node.into())).await
+        Command::Serve { leading, node } => {
+            serve::until_stopped(server::serve(leading.options(common)?, node.into())).await
         }
-        Command::Coordinator(listen) => {
-            serve::until_stopped(server::coordinator(options(listen.listen))).await
+        Command::Coordinator(leading) => {
+            serve::until_stopped(server::coordinator(leading.options(common)?)).await
         }
-        Command::Node { coordinator, listen, node, exit_with_stdin } => {
-            if exit_with_stdin {
+        Command::Node { following, node } => {
+            if following.exit_with_stdin {
                 serve::exit_with_stdin();
             }
-            serve::until_stopped(server::node(options(listen), &coordinator, node.into())).await
+            let options = following.options(common);
+            serve::until_stopped(server::node(options, &following.coordinator, node.into())).await
         }
         Command::Run(args) => run::run(&args, common).await,
-        Command::Import(args) => import::import(&args, token).await,
-        Command::Ps(args) => status::ps(&args.server, token).await,
-        Command::Health(args) => status::health(&args.server).await,
+        Command::Import(args) => import::import(&args, common).await,
+        Command::Save(args) => saved_file::save(args, common).await,
+        Command::Load(args) => saved_file::load(args, common).await,
+        Command::Checkpoint(args) => checkpoints::take(args, common).await,
+        Command::Checkpoints(args) => checkpoints::list_or_delete(args, common).await,
+        Command::Restore(args) => checkpoints::restore(args, common).await,
+        Command::Drain { node, server } => status::drain(&server.server, node, common).await,
+        Command::Ps(args) => status::ps(&args.server, common).await,
+        Command::Health(args) => status::health(&args.server, common).await,
     }
 }
 

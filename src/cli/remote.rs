@@ -1,15 +1,15 @@
 //! The calls that the commands share, with errors as sentences.
 
-use std::{error::Error, path::Path};
+use std::path::Path;
 
 use pb::command_result::Kind as Reply;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Code, Status, Streaming};
 
-use super::{Result, console, in_file};
+use super::{Result, args::Common, console, in_file};
 use crate::{
-    client::Client,
+    client::{self, Client},
     formats::{Origin, Step},
     proto::v1 as pb,
 };
@@ -29,12 +29,8 @@ pub fn explain(status: Status) -> String {
         Code::Unauthenticated if !message.contains("NEUROND_TOKEN") => {
             format!("{message}; set NEUROND_TOKEN to the server's token")
         }
-        Code::OutOfRange if message.contains("too large") => {
-            format!("{message}; divide the step into smaller ones")
-        }
-        _ if status.source().is_some() => format!("lost the connection to the server: {message}"),
         code if message.is_empty() => code.description().to_owned(),
-        _ => message.to_owned(),
+        _ => client::explain(&status),
     }
 }
 
@@ -59,8 +55,9 @@ pub fn describe(network: &pb::Network) -> String {
 }
 
 impl Remote {
-    pub async fn connect(url: &str, token: Option<&str>) -> Result<Self> {
-        Ok(Self { client: Client::connect(url, token).await? })
+    pub async fn connect(url: &str, common: &Common) -> Result<Self> {
+        let server = client::Remote::new(url, common.token.as_deref(), &common.trust())?;
+        Ok(Self { client: server.connect().await? })
     }
 
     pub async fn nodes(&self) -> Result<Vec<pb::Node>> {

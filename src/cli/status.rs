@@ -1,9 +1,14 @@
-//! `neurond ps` and `neurond health`.
+//! `neurond ps`, `health` and `drain`.
 
 use std::time::Duration;
 
-use super::{Result, console, remote::Remote};
-use crate::proto::v1 as pb;
+use super::{
+    Result,
+    args::Common,
+    console,
+    remote::{Remote, explain},
+};
+use crate::{client, proto::v1 as pb};
 
 /// A frozen server accepts connections and never answers.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -13,8 +18,11 @@ async fn within_patience<T>(url: &str, work: impl Future<Output = Result<T>>) ->
     tokio::time::timeout(PATIENCE, work).await.map_err(late)?
 }
 
-pub async fn health(url: &str) -> Result<()> {
-    let check = async { Ok(Remote::connect(url, None).await?.client.is_healthy().await) };
+pub async fn health(url: &str, common: &Common) -> Result<()> {
+    let check = async {
+        let client = client::Remote::new(url, None, &common.trust())?.connect().await?;
+        Ok(client.is_serving().await.map_err(|status| format!("{url}: {}", explain(status)))?)
+    };
     if within_patience(url, check).await? {
         console::print("SERVING\n")
     } else {
@@ -22,12 +30,20 @@ pub async fn health(url: &str) -> Result<()> {
     }
 }
 
-pub async fn ps(url: &str, token: Option<&str>) -> Result<()> {
-    let remote = Remote::connect(url, token).await?;
+pub async fn drain(url: &str, node: String, common: &Common) -> Result<()> {
+    let remote = Remote::connect(url, common).await?;
+    let done = format!("drained node `{node}`; it can be stopped");
+    remote.client.cluster().drain_node(pb::DrainNodeRequest { node }).await.map_err(explain)?;
+    console::say(&done)
+}
+
+pub async fn ps(url: &str, common: &Common) -> Result<()> {
+    let remote = Remote::connect(url, common).await?;
     let nodes = within_patience(url, remote.nodes()).await?.into_iter().map(|node| {
-        let pb::Node { name, neurons, synapses, networks, threads, address, simd, .. } = node;
+        let pb::Node { name, neurons, synapses, networks, threads, address, simd, draining } = node;
+        let state = if draining { "draining" } else { "ready" }.to_owned();
         let [neurons, networks, threads] = [neurons, networks, threads].map(|n| n.to_string());
-        [name, neurons, synapses.to_string(), networks, threads, simd, address]
+        [name, neurons, synapses.to_string(), networks, threads, simd, address, state]
     });
     let networks = remote.networks().await?.into_iter().map(|network| {
         let state = state_of(&network);
@@ -44,7 +60,7 @@ pub async fn ps(url: &str, token: Option<&str>) -> Result<()> {
     console::print(&format!(
         "{}\n{}",
         console::table(
-            ["NODE", "NEURONS", "SYNAPSES", "NETWORKS", "THREADS", "SIMD", "ADDRESS"],
+            ["NODE", "NEURONS", "SYNAPSES", "NETWORKS", "THREADS", "SIMD", "ADDRESS", "STATE"],
             nodes
         ),
         console::table(["NETWORK", "NEURONS", "SYNAPSES", "TIME_MS", "NODES", "STATE"], networks),
@@ -53,10 +69,17 @@ pub async fn ps(url: &str, token: Option<&str>) -> Result<()> {
 
 fn state_of(network: &pb::Network) -> String {
     let pb::Network { speed, lag_ms, error, .. } = network;
-    match network.running {
+    let mut state = match network.running {
+        _ if network.recovering => "recovering".to_owned(),
         true if *speed > 0.0 => format!("running at {speed}x, {lag_ms:.1} ms behind"),
         true => "running".to_owned(),
-        false if error.is_empty() => "stopped".to_owned(),
-        false => format!("stopped: {error}"),
+        false => "stopped".to_owned(),
+    };
+    if network.ephemeral {
+        state += " (ephemeral)";
     }
+    if !error.is_empty() && (network.recovering || !network.running) {
+        state += &format!(": {error}");
+    }
+    state
 }

@@ -97,6 +97,12 @@ impl Step {
                 }
             }
         }
+        if let pb::command::Kind::Restore(restore) = &mut self.command
+            && !written.is_empty()
+            && restore.from_network == written
+        {
+            network.clone_into(&mut restore.from_network);
+        }
         let name = self.network_mut();
         if name.is_empty() || name == written {
             network.clone_into(name);

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::mailbox::{Mailbox, Siblings, Uplink};
-use super::memory;
 use super::pool::Pool;
 use super::resident::Mail;
 use crate::engine::Shard;
 use crate::link::{Frame, Instruction, Message, NetworkId, Report};
+use crate::memory;
 use crate::order::{HostId, Order, ShardId};
 
 /// Dropping it drops every shard.
@@ -55,7 +55,7 @@ impl Host {
             Instruction::Memory { network } => {
                 self.report(Report::Memory { network, memory: memory::measure() });
             }
-            Instruction::Drained => tracing::info!("drained"),
+            Instruction::Drained => {}
         }
     }
 

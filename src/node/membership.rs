@@ -1,19 +1,20 @@
 //! Joins a coordinator and follows it for as long as the link lasts.
 
-use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 use tokio_stream::StreamExt;
+use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status};
 
 use super::host::Host;
 use super::mailbox::Mailbox;
 use super::pool::Pool;
-use crate::client::{BoxError, Remote};
+use crate::client::{self, BoxError, Remote};
 use crate::link::{Hello, Instruction, Message, Report, wire};
 use crate::numeric::simd;
 
@@ -56,13 +57,26 @@ impl Node {
         }
     }
 
-    /// Follows a coordinator in another process until dropped, dialling it as often as it takes.
-    /// `joined` tells whether the node is a member.
-    pub async fn dial(self, coordinator: Remote, joined: watch::Sender<bool>) {
+    /// Follows a coordinator in another process, dialling it as often as it takes. `joined` tells
+    /// whether the node is a member. After `leave` it returns as soon as it is drained or unlinked.
+    pub async fn dial(
+        self,
+        coordinator: Remote,
+        joined: watch::Sender<bool>,
+        leave: CancellationToken,
+    ) {
         let mut pause = FIRST_PAUSE;
         let mut last_failure = String::new();
+        // It keeps the name that it was given, since groups may be pinned to that.
+        let mut hello = self.hello();
         loop {
-            let Err(error) = self.stay_linked(&coordinator, &joined).await;
+            let Err(error) = self.stay_linked(&coordinator, &mut hello, &joined, &leave).await
+            else {
+                return;
+            };
+            if error.downcast_ref().is_some_and(|it: &Status| it.code() == Code::AlreadyExists) {
+                hello = self.hello();
+            }
             let reason = explain(error);
             if joined.send_replace(false) {
                 tracing::warn!(%coordinator, reason, "lost the coordinator; dropped all shards");
@@ -71,20 +85,28 @@ impl Node {
                 tracing::warn!(%coordinator, reason, "cannot join yet; will keep trying");
             }
             last_failure = reason;
-            tokio::time::sleep(pause).await;
+            if leave.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() {
+                return;
+            }
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
     }
 
+    /// One membership. It ends well only if the node was to leave.
     async fn stay_linked(
         &self,
         coordinator: &Remote,
+        hello: &mut Hello,
         joined: &watch::Sender<bool>,
-    ) -> Result<Infallible, BoxError> {
+        leave: &CancellationToken,
+    ) -> Result<(), BoxError> {
         let (reports, unsent) = mpsc::unbounded_channel();
         let outgoing =
-            tokio_stream::once(wire::greeting(self.hello())).chain(wire::batches(unsent));
-        let mut incoming = coordinator.connect().await?.link().join(outgoing).await?.into_inner();
+            tokio_stream::once(wire::greeting(hello.clone())).chain(wire::batches(unsent));
+        let joining =
+            async { Ok::<_, BoxError>(coordinator.connect().await?.link().join(outgoing).await?) };
+        let Some(link) = leave.run_until_cancelled(joining).await else { return Ok(()) };
+        let mut incoming = link?.into_inner();
         joined.send_replace(true);
 
         // Held weakly, so that a shard in the middle of a long order cannot keep the stream open.
@@ -95,12 +117,32 @@ impl Node {
             }
         };
         let mut host = Host::new(self.pool.clone(), Arc::new(uplink));
-        while let Some(batch) = incoming.message().await? {
-            for message in wire::unpack(batch) {
-                host.deliver(message?);
+        let following = async {
+            while let Some(batch) = incoming.message().await? {
+                for message in wire::unpack(batch) {
+                    let message = message?;
+                    match &message {
+                        Message::Control(Instruction::Welcome { name, .. }) => {
+                            hello.name.clone_from(name);
+                        }
+                        Message::Control(Instruction::Drained) if leave.is_cancelled() => {
+                            tracing::info!("drained");
+                            return Ok(());
+                        }
+                        _ => {}
+                    }
+                    host.deliver(message);
+                }
             }
+            Err("the coordinator ended the link".into())
+        };
+        let mut following = pin!(following);
+        if let Some(ending) = leave.run_until_cancelled(&mut following).await {
+            return ending;
         }
-        Err("the coordinator ended the link".into())
+        tracing::info!("leaving; waiting for the neurons to move");
+        let _ = reports.send(Message::Control(Report::Leaving));
+        following.await
     }
 }
 
@@ -109,7 +151,7 @@ fn explain(error: BoxError) -> String {
         Some(status) if status.code() == Code::Unimplemented => {
             "that server is no coordinator; check --coordinator".to_owned()
         }
-        Some(status) => status.message().to_owned(),
+        Some(status) => client::explain(status),
         None => error.to_string(),
     }
 }

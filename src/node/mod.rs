@@ -11,7 +11,6 @@
 mod host;
 mod mailbox;
 mod membership;
-mod memory;
 mod pool;
 pub mod resident;
 #[cfg(test)]

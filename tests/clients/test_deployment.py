@@ -47,7 +47,12 @@ def test_nodes_scale_up_and_down(compose):
         api("DeleteNetwork", wide)
 
 
-def test_the_coordinator_stops_cleanly_and_its_nodes_rejoin(compose):
+def test_the_coordinator_stops_cleanly_and_its_successor_has_its_nodes_and_networks(compose):
+    kept = {"network": "kept"}
+    api = Grpcurl(compose.address("coordinator"), compose.token)
+    api("CreateNetwork", kept)
+    api("Spawn", kept | {"name": "x", "model": "linear"})
+    api("Pass", kept | {"neurons": ["x"], "values": [7]})
     nodes = {node["State"]["StartedAt"] for node in compose.containers("node")}
     compose("stop", "coordinator")
     [coordinator] = compose.containers("coordinator")
@@ -55,7 +60,10 @@ def test_the_coordinator_stops_cleanly_and_its_nodes_rejoin(compose):
     through_node = Grpcurl(compose.address("node"), compose.token)
     assert "Code: Unavailable" in through_node.refusal("ListNodes", {})
 
+    compose("rm", "--force", "coordinator")
     compose.up()
     api = Grpcurl(compose.address("coordinator"), compose.token)
     wait_until("the nodes have rejoined", lambda: len(api.node_names()) == 3)
+    assert outputs(api("Read", kept | {"neurons": ["x"]})) == [("x", [7])]
+    api("DeleteNetwork", kept)
     assert {node["State"]["StartedAt"] for node in compose.containers("node")} == nodes

@@ -128,13 +128,16 @@ fn a_list_larger_than_one_message_arrives_whole() {
 }
 
 fn published(file: &str) -> String {
-    format!("{}/{file}", std::env::var("NEUROND_DATA_DIR").expect("NEUROND_DATA_DIR is set"))
+    format!(
+        "{}/{file}",
+        std::env::var("NEUROND_PUBLISHED_DATA").expect("NEUROND_PUBLISHED_DATA is set")
+    )
 }
 
 const WORM: &str = "celegans/herm_full_edgelist.csv";
 
 #[test]
-#[ignore = "needs NEUROND_DATA_DIR"]
+#[ignore = "needs NEUROND_PUBLISHED_DATA"]
 fn the_connectomes_import_unedited() {
     let cluster = Cluster::serve();
     for (file, expected) in [
@@ -157,7 +160,7 @@ fn the_connectomes_import_unedited() {
 }
 
 #[test]
-#[ignore = "needs NEUROND_DATA_DIR"]
+#[ignore = "needs NEUROND_PUBLISHED_DATA"]
 fn a_touch_reaches_the_worms_motor_neurons_across_two_nodes() {
     const TOUCH: &str = "worm/ALML,ALMR,AVM";
     let cluster = Cluster::start(2);

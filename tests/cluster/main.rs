@@ -5,4 +5,7 @@ mod examples;
 #[allow(dead_code, unused_imports)]
 mod harness;
 mod import;
+mod overload;
+mod saving;
+mod security;
 mod transport;

@@ -33,7 +33,7 @@ pub async fn run(args: &args::Run, common: &Common) -> Result<()> {
     let NetworkFile { settings, steps } = load(args)?;
     let name = &settings.network;
     let (cluster, remote) = match &args.server {
-        Some(url) => (None, Remote::connect(url, common.token.as_deref()).await?),
+        Some(url) => (None, Remote::connect(url, common).await?),
         None => {
             let (cluster, remote) = LocalCluster::start(args.nodes, args.threads, common).await?;
             (Some(cluster), remote)

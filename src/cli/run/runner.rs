@@ -148,6 +148,11 @@ impl<'a> Runner<'a> {
                 self.output.rows(origin, time_ms..time_ms, 1, &outputs);
                 true
             }
+            Reply::Restore(pb::RestoreResponse { time_ms }) => {
+                self.time_ms = time_ms;
+                self.census.forget();
+                false
+            }
             Reply::Connect(_) | Reply::Disconnect(_) | Reply::Update(_) => false,
             _ => {
                 self.census.forget();
@@ -213,7 +218,13 @@ impl<'a> Runner<'a> {
 fn stays_within(step: &mut Step, network: &str) -> bool {
     let goes_alone = matches!(
         step.command,
-        Kind::Run(_) | Kind::ForkNetwork(_) | Kind::CreateNetwork(_) | Kind::DeleteNetwork(_)
+        Kind::Run(_)
+            | Kind::ForkNetwork(_)
+            | Kind::CreateNetwork(_)
+            | Kind::DeleteNetwork(_)
+            | Kind::Checkpoint(_)
+            | Kind::Restore(_)
+            | Kind::DeleteCheckpoint(_)
     );
     !goes_alone && step.network_mut() == network
 }

@@ -54,14 +54,20 @@ impl<'de> Visitor<'de> for FileVisitor {
                 fields.read_value(&field, &mut map)?;
             }
         }
-        let pb::NetworkFile { network, dt_ms, seed, placement, .. } =
+        let pb::NetworkFile { network, dt_ms, seed, placement, ephemeral, .. } =
             fields.message.transcode_to().map_err(Error::custom)?;
         let steps = commands.into_iter().zip(1..).map(|(command, number)| Step {
             command: command.value.0,
             origin: Origin::Listed { number, line: command.referenced.line() as usize },
         });
-        let settings =
-            pb::CreateNetworkRequest { network, dt_ms, seed, placement, ..Default::default() };
+        let settings = pb::CreateNetworkRequest {
+            network,
+            dt_ms,
+            seed,
+            placement,
+            ephemeral,
+            ..Default::default()
+        };
         Ok(NetworkFile { settings, steps: steps.collect() })
     }
 }

@@ -2,11 +2,13 @@
 
 use std::io::{BufRead, BufReader};
 use std::ops::Deref;
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use serde_json::json;
+use tempfile::TempDir;
 
 use super::{Api, wait_until};
 
@@ -27,19 +29,24 @@ pub struct Process {
     child: Child,
     log: Arc<Mutex<Vec<String>>>,
     log_reader: Option<JoinHandle<()>>,
+    home: TempDir,
     /// Where it listens, as `host:port`.
     pub address: String,
 }
 
 impl Process {
-    /// Runs a server command, and returns once it logs that it listens.
+    /// Runs a server command, and returns once it logs that it listens. It gets a temporary home,
+    /// so that its default data folder is its own.
     pub fn start(command: &mut Command) -> Self {
+        let home = TempDir::new().unwrap();
+        command.env("HOME", home.path()).env("XDG_DATA_HOME", home.path());
         let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
         let log = Arc::<Mutex<Vec<String>>>::default();
         let sink = Arc::clone(&log);
         let reader = thread::spawn(move || lines.for_each(|line| sink.lock().unwrap().push(line)));
-        let mut process = Self { child, log, log_reader: Some(reader), address: String::new() };
+        let mut process =
+            Self { child, log, log_reader: Some(reader), home, address: String::new() };
         wait_until("the process listens", || {
             assert!(process.child.try_wait().unwrap().is_none(), "{command:?} ended");
             let address = process.log().iter().find_map(|line| listening_address(line));
@@ -67,6 +74,10 @@ impl Process {
         Api::new(&self.address)
     }
 
+    pub fn home(&self) -> &Path {
+        self.home.path()
+    }
+
     /// The lines of its standard error so far.
     pub fn log(&self) -> Vec<String> {
         self.log.lock().unwrap().clone()
@@ -85,6 +96,14 @@ impl Process {
             reader.join().unwrap();
         }
         self.child.wait().unwrap()
+    }
+
+    /// The most resident memory that it has had, in bytes.
+    #[cfg(target_os = "linux")]
+    pub fn peak_resident_bytes(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let kibibytes = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1);
+        kibibytes.unwrap().parse::<u64>().unwrap() << 10
     }
 
     /// Its resident memory in bytes.

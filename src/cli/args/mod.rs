@@ -1,21 +1,23 @@
 //! The command line. These doc comments are the text of `--help`.
 
-use std::{
-    io,
-    net::{SocketAddr, ToSocketAddrs},
-    path::PathBuf,
-};
+mod keeping;
+mod servers;
+
+use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::BoolishValueParser, value_parser};
 use tracing::level_filters::LevelFilter;
 
+pub use keeping::{Checkpoint, Checkpoints, Load, Restore, Save};
+pub use servers::{Following, Hosting, Leading, Serving};
+
 use crate::{
+    client::Trust,
     formats::table::{Column, Separator},
     proto::v1 as pb,
 };
 
-const DEFAULT_LISTEN: &str = "127.0.0.1:50051";
-const DEFAULT_SERVER: &str = "http://127.0.0.1:50051";
+const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
 const MAX_THREADS: i64 = crate::server::MAX_THREADS as i64;
 const MAX_LOCAL_NODES: i64 = 256;
 
@@ -34,30 +36,40 @@ pub enum Command {
     /// Start a coordinator and one node in this process
     Serve {
         #[command(flatten)]
-        listen: Listen,
+        leading: Leading,
         #[command(flatten)]
         node: Hosting,
     },
     /// Start a coordinator, for nodes to join
-    Coordinator(Listen),
+    Coordinator(Leading),
     /// Start a node, which joins a coordinator and hosts neurons
     Node {
-        /// The coordinator to join. It may start later
-        #[arg(long, env = "NEUROND_COORDINATOR", value_name = "URL")]
-        coordinator: String,
-        /// Where to serve the API. Any address but loopback needs a token
-        #[arg(long, env = "NEUROND_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = address)]
-        listen: SocketAddr,
+        #[command(flatten)]
+        following: Following,
         #[command(flatten)]
         node: Hosting,
-        /// Exit when standard input closes, so as never to outlive a parent that holds it
-        #[arg(long, env = "NEUROND_EXIT_WITH_STDIN", value_parser = BoolishValueParser::new())]
-        exit_with_stdin: bool,
     },
     /// Build and run a network file
     Run(Box<Run>),
     /// Load an edge list into a server as one labelled group
     Import(Box<Import>),
+    /// Write a network's whole state to one file
+    Save(Save),
+    /// Make a network from a saved file
+    Load(Load),
+    /// Keep a network's whole state on the server, under a name
+    Checkpoint(Checkpoint),
+    /// List a server's checkpoints, or delete one
+    Checkpoints(Checkpoints),
+    /// Return a network to a checkpoint
+    Restore(Restore),
+    /// Move every neuron off a node, so that it can be stopped
+    Drain {
+        /// The node's name
+        node: String,
+        #[command(flatten)]
+        server: Server,
+    },
     /// List a server's nodes and networks
     Ps(Server),
     /// Exit with 0 if a server is serving, and with 1 if not
@@ -69,6 +81,13 @@ pub struct Common {
     /// The cluster's secret. Prefer the variable: other users can see a process's flags
     #[arg(long, global = true, env = "NEUROND_TOKEN", hide_env_values = true)]
     pub token: Option<String>,
+    /// Connect with TLS, and trust only the certificates in this PEM file [default for https://:
+    /// the system's roots]
+    #[arg(long, global = true, env = "NEUROND_TLS_CA", value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
+    /// Connect with TLS, and expect this name in the server's certificate [default: its host]
+    #[arg(long, global = true, env = "NEUROND_TLS_NAME", value_name = "NAME")]
+    tls_name: Option<String>,
     /// The form of the log, which goes to standard error
     #[arg(
         long,
@@ -84,6 +103,13 @@ pub struct Common {
     pub log_level: Option<LevelFilter>,
 }
 
+impl Common {
+    pub fn trust(&self) -> Trust {
+        let name = self.tls_name.clone().filter(|name| !name.is_empty());
+        Trust { authority: self.tls_ca.clone(), name }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum LogFormat {
     Text,
@@ -91,26 +117,9 @@ pub enum LogFormat {
 }
 
 #[derive(Args)]
-pub struct Listen {
-    /// Where to serve the API. Any address but loopback needs a token
-    #[arg(long, env = "NEUROND_LISTEN", value_name = "ADDR", default_value = DEFAULT_LISTEN, value_parser = address)]
-    pub listen: SocketAddr,
-}
-
-#[derive(Args)]
-pub struct Hosting {
-    /// The node's name [default: the first free of node-1, node-2, ...]
-    #[arg(long, env = "NEUROND_NAME")]
-    pub name: Option<String>,
-    /// Simulation threads [default: the available cores]
-    #[arg(long, env = "NEUROND_THREADS", value_name = "N", value_parser = value_parser!(u16).range(1..=MAX_THREADS))]
-    pub threads: Option<u16>,
-}
-
-#[derive(Args)]
 pub struct Server {
     /// The coordinator, or any node
-    #[arg(long, env = "NEUROND_SERVER", value_name = "URL", default_value = DEFAULT_SERVER)]
+    #[arg(long, env = "NEUROND_SERVER", value_name = "URL", default_value = DEFAULT_ADDRESS)]
     pub server: String,
 }
 
@@ -168,6 +177,9 @@ pub struct Network {
     /// How its groups are placed on nodes; it never changes a result [default: auto]
     #[arg(long, env = "NEUROND_PLACEMENT", ignore_case = true)]
     placement: Option<Placement>,
+    /// Keep it off the server's disk, so that no call waits for a sync
+    #[arg(long, env = "NEUROND_EPHEMERAL", value_parser = BoolishValueParser::new())]
+    ephemeral: bool,
     /// Delete the server's network of that name, with all its groups, if there is one
     #[arg(long, env = "NEUROND_REPLACE", value_parser = BoolishValueParser::new())]
     pub replace: bool,
@@ -185,6 +197,7 @@ impl Network {
                 Some(Placement::Spread) => pb::Placement::Spread.into(),
                 None => settings.placement,
             },
+            ephemeral: self.ephemeral || settings.ephemeral,
             ..settings
         }
     }
@@ -237,12 +250,6 @@ pub struct Edges {
     /// Read 1,234 as 1.234
     #[arg(long, env = "NEUROND_DECIMAL_COMMA", value_parser = BoolishValueParser::new())]
     pub decimal_comma: bool,
-}
-
-fn address(text: &str) -> Result<SocketAddr, String> {
-    let first =
-        text.to_socket_addrs().and_then(|mut all| all.next().ok_or(io::ErrorKind::NotFound.into()));
-    first.map_err(|error| format!("{error}; write host:port, as in {DEFAULT_LISTEN}"))
 }
 
 #[cfg(test)]
