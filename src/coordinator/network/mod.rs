@@ -28,6 +28,7 @@ macro_rules! persist {
 mod clock;
 mod commands;
 mod copies;
+mod dispatch;
 mod durability;
 mod edit;
 mod feed;
@@ -67,7 +68,7 @@ use crate::error::Result;
 use crate::image::Wiring;
 use crate::plan::Plan;
 use crate::proto::v1 as pb;
-use crate::store::{Key, Synced};
+use crate::store::Key;
 use clock::{Due, Started};
 use durability::{Cramp, LastCheckpoint, UNWATCHED_INTERVAL};
 use horizon::Horizons;
@@ -328,76 +329,6 @@ impl Network {
         }
         self.dispatch(job).await;
         true
-    }
-
-    async fn dispatch(&mut self, job: Job) {
-        match job {
-            Job::Command(request, mut caller) => {
-                let answer = self.apply_once(&request, &mut caller).await;
-                self.reply(caller, answer);
-            }
-            Job::Run(request, delivery, caller) => {
-                let reader = self.open_run(*request, delivery).await;
-                self.reply(caller, reader);
-            }
-            Job::Watch(request, caller) => {
-                let reader = self.open_watch(*request);
-                self.reply(caller, reader);
-            }
-            Job::ListNeurons(request, caller) => {
-                self.reply(caller, self.plan.list_neurons(&request));
-            }
-            Job::ListSynapses(request, caller) => {
-                let page = persist!(self, self.list_synapses(&request).await);
-                self.reply(caller, page);
-            }
-            // The rare jobs are boxed, to keep the task of every network small.
-            Job::Fork(order, caller) => {
-                let copy = Box::pin(self.fork(*order)).await;
-                self.reply_after_write(caller, copy);
-            }
-            Job::Keep(order, caller) => {
-                let info = Box::pin(self.keep(*order)).await;
-                self.reply_after_write(caller, info);
-            }
-            Job::Save(caller) => {
-                let snapshot = Box::pin(self.save()).await;
-                self.reply(caller, snapshot);
-            }
-            Job::Replace(replacement, caller) => {
-                let description = Box::pin(self.replace(*replacement)).await;
-                self.reply(caller, description);
-            }
-            Job::Move(destination, caller) => {
-                let placed = Box::pin(self.relocate(destination)).await;
-                self.reply(caller, placed);
-            }
-            Job::Rest(caller) => {
-                Box::pin(self.rest()).await;
-                self.reply(caller, Ok(()));
-            }
-        }
-    }
-
-    fn dispatch_nested(&mut self, job: Job) -> Pin<Box<dyn Future<Output = ()> + Send + '_>> {
-        Box::pin(self.dispatch(job))
-    }
-
-    fn reply<T>(&mut self, caller: Caller<T>, reply: Result<T>) {
-        self.shards.release_memory();
-        self.commit();
-        caller.send(reply, self.journal.last_write().clone());
-    }
-
-    /// Replies to a job that wrote another key, after everything in this network's own was durable.
-    fn reply_after_write<T>(&mut self, caller: Caller<T>, reply: Result<(T, Synced)>) {
-        match reply {
-            Ok((reply, synced)) => {
-                self.shards.release_memory();
-                caller.send(Ok(reply), synced);
-            }
-            Err(error) => self.reply(caller, Err(error)),
-        }
     }
 
     fn set_now(&mut self, now: u64) {
