@@ -91,13 +91,8 @@ impl Log {
         }
         if let Err(error) = self.write_group().await {
             self.is_tail_doubtful = true;
-            return Err(match self.cut_tail().await {
-                Ok(()) => error,
-                Err(_) => {
-                    let doubt = "the write could not be undone, so a restart may find it";
-                    Error::new(Kind::Unavailable, "", format!("{error} ({doubt})"))
-                }
-            });
+            let _ = self.cut_tail().await;
+            return Err(self.qualify(error));
         }
         self.head.synced += size as u32;
         let newest = self.usage_of(segment);
@@ -106,6 +101,15 @@ impl Log {
         self.total.written += size as u64;
         self.total.live += size as u64;
         Ok(spots)
+    }
+
+    /// Makes `error` admit, while a failed group is not cut off, that the outcome is unknown.
+    pub fn qualify(&self, error: Error) -> Error {
+        const DOUBT: &str = " (the write could not be undone, so a restart may find it)";
+        if !self.is_tail_doubtful || error.message.ends_with(DOUBT) {
+            return error;
+        }
+        Error::new(Kind::Unavailable, "", error.message + DOUBT)
     }
 
     /// Tells the head how far the log is synced. This needs no sync of its own: it outlives the

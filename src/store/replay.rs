@@ -38,12 +38,20 @@ pub fn replay(volume: &Volume) -> Result<Replay> {
     let reserve_bytes = files.remove(&Name::Reserve).unwrap_or(0);
 
     let mut found = Found::default();
+    let mut blob_lengths = FxHashMap::default();
     let mut adopted = Bytes::new();
     let mut usage = VecDeque::new();
     let mut end = head.synced;
     for segment in (head.oldest..=head.newest).rev() {
         let mut scan = Scan::new(volume, head.salt, segment)?;
-        scan.by_ref().for_each(|(record, spot)| found.add(record, spot));
+        for (record, spot) in scan.by_ref() {
+            if let Content::Blob { length, .. } = record.content
+                && *blob_lengths.entry(spot.serial).or_insert(length) != length
+            {
+                return Err(read::damage(volume, segment, spot.offset));
+            }
+            found.add(record, spot);
+        }
         let is_newest = segment == head.newest;
         let is_whole = match is_newest {
             true => scan.end >= end && !scan.codec.has_group_after(&scan.bytes, scan.end as usize),
@@ -66,14 +74,13 @@ pub fn replay(volume: &Volume) -> Result<Replay> {
         _ => None,
     });
     let next_serial = found.last_serial.max(last_blob.unwrap_or(0)) + 1;
-    let blob_lengths = std::mem::take(&mut found.blob_lengths);
     let index = found.into_index(volume)?;
     for spot in index.spots() {
         usage[(spot.segment - head.oldest) as usize].live += spot.size;
         let name = Name::Blob(spot.serial);
         match spot.has_blob.then(|| files.remove(&name)) {
             Some(None) => return Err(volume.damage(name, "is missing")),
-            Some(Some(length)) if blob_lengths.get(&spot.serial) != Some(&length) => {
+            Some(Some(length)) if length != blob::file_length(blob_lengths[&spot.serial]) => {
                 return Err(volume.damage(name, "has the wrong length"));
             }
             _ => {}
@@ -111,7 +118,6 @@ fn read_head(volume: &Volume, files: &BTreeMap<Name, u64>) -> Result<Head> {
 struct Found {
     keys: FxHashMap<Key, FoundKey>,
     pieces: FxHashMap<PieceId, Spot>,
-    blob_lengths: FxHashMap<u64, u64>,
     last_serial: u64,
 }
 
@@ -130,9 +136,6 @@ fn rank(spot: &Spot) -> (u64, u64) {
 impl Found {
     fn add(&mut self, record: Record, spot: Spot) {
         self.last_serial = self.last_serial.max(spot.serial);
-        if let Content::Blob { length, .. } = record.content {
-            self.blob_lengths.insert(spot.serial, blob::file_length(length));
-        }
         if record.entry == Entry::Piece {
             let known = self.pieces.entry(record.id).or_insert(spot);
             *known = std::cmp::max_by_key(*known, spot, rank);

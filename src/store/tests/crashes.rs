@@ -326,3 +326,26 @@ async fn what_a_killed_owner_left_unsynced_is_made_durable_even_if_a_sync_fails(
         assert_eq!(records, [data(1, 500), data(2, SMALL)]);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_append_is_not_refused_while_a_checkpoint_that_holds_it_may_survive() {
+    let mut doubts = 0;
+    for seed in 0..40 {
+        let _case = Case("seed", seed);
+        let disk = SimulatedDisk::new(seed);
+        let store = Store::simulated(&disk).unwrap();
+        let pieces: Vec<_> = (0..20).map(|id| (id, data(9, LARGE))).collect();
+        store.checkpoint(1, with_pieces(data(0, SMALL), &pieces));
+        let append = store.append(1, data(1, SMALL));
+        store.remove(2).await.unwrap();
+        store.checkpoint(1, plain(data(2, SMALL)));
+        disk.kill_after(seed % 8);
+        if let Err(error) = append.await
+            && Store::simulated(&disk).unwrap().keys() == [1]
+        {
+            assert!(error.message.contains("a restart may find it"), "{error}");
+            doubts += 1;
+        }
+    }
+    assert!(doubts > 0);
+}

@@ -131,7 +131,7 @@ async fn a_head_from_an_older_backup_is_reported() {
     let folder = small_folder().await;
     let old_head = fs::read(path(folder.path(), Name::Head)).unwrap();
     let store = Store::open_sized(folder.path(), TINY).unwrap();
-    (0..10).map(|seed| store.append(1, data(seed, 50))).last().unwrap().await.unwrap();
+    pipeline((0..10).map(|seed| store.append(1, data(seed, 50)))).await;
     store.close().await;
     fs::write(path(folder.path(), Name::Head), old_head).unwrap();
     assert_reported(folder.path(), Name::Head, "an old copy");

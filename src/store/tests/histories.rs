@@ -126,7 +126,7 @@ async fn calls_that_wait_together_share_a_sync() {
     store.checkpoint(0, with_pieces(data(0, SMALL), &[(9, data(9, LARGE))])).await.unwrap();
     let before = disk.steps();
     let fork = |key| store.checkpoint(key, with_pieces(data(1, SMALL), &[(9, data(9, LARGE))]));
-    (1..30).map(fork).last().unwrap().await.unwrap();
+    pipeline((1..30).map(fork)).await;
     assert!(disk.steps() - before <= 3, "a write, a sync and a note in the head");
 }
 

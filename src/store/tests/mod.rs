@@ -34,6 +34,14 @@ fn kind<T>(result: Result<T>) -> Option<Kind> {
     result.err().map(|error| error.kind)
 }
 
+/// Makes all the calls, and then awaits them.
+async fn pipeline(calls: impl Iterator<Item = Synced>) {
+    let answers: Vec<_> = calls.collect();
+    for answer in answers {
+        answer.await.unwrap();
+    }
+}
+
 fn simulated() -> (SimulatedDisk, Store) {
     let disk = SimulatedDisk::new(1);
     let store = Store::simulated(&disk).unwrap();

@@ -13,7 +13,7 @@ async fn a_busy_key_neither_grows_the_folder_nor_loses_an_idle_one() {
     for round in 0..300 {
         let piece = (100 + PieceId::from(round), data(round, LARGE));
         store.checkpoint(2, with_pieces(data(round, SMALL), &[piece])).await.unwrap();
-        (0..20).map(|_| store.append(2, data(round, 100))).last().unwrap().await.unwrap();
+        pipeline((0..20).map(|_| store.append(2, data(round, 100)))).await;
         assert!(disk.used_bytes() < 7 * SEGMENT, "{} bytes in round {round}", disk.used_bytes());
     }
     let store = after_crash(&disk);
@@ -65,7 +65,7 @@ async fn a_full_disk_opens_and_lets_keys_be_removed() {
 async fn removing_a_key_frees_its_share_of_every_segment() {
     let (disk, store) = simulated();
     disk.set_capacity(Some(12 * SEGMENT));
-    (0..4).map(|key| store.checkpoint(key, plain(Bytes::new()))).last().unwrap().await.unwrap();
+    pipeline((0..4).map(|key| store.checkpoint(key, plain(Bytes::new())))).await;
     let mut written = 0;
     while store.append(written % 4, data(written as u64, 300)).await.is_ok() {
         written += 1;

@@ -75,13 +75,15 @@ impl Writer {
 
     pub(super) fn finish_large(&mut self, index: &mut Index, mut large: Large, spot: Result<Spot>) {
         let key = large.key();
-        let result = spot.map(|spot| {
+        let mut result = spot.map(|spot| {
             index.set_checkpoint(key, Place::Log(spot), std::mem::take(&mut large.record.pieces));
         });
-        if let Err(error) = &result
+        if let Err(error) = &mut result
             && !large.followers.is_empty()
         {
-            // Its followers are lost, and the key's later checkpoints may hold their effects.
+            // Its followers are lost, and the key's later checkpoints may hold their effects:
+            // those underway, and one in a failed group that is still on the disk.
+            *error = self.log.qualify(error.clone());
             index.remove(key);
             self.broken.insert(key, error.clone());
             self.end_underway(index, key, &result);
