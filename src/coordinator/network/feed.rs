@@ -128,7 +128,13 @@ impl Network {
         if feed.ticks_per_row == 0 {
             let input = Some(input(&feed, &feed.values, self.now));
             self.hand_over(Advance { input, ..Default::default() }, &feed.shards).await?;
-            return self.read(reads).await;
+            let spiking: Vec<_> = reads.iter().map(|reading| reading.spiking).collect();
+            let mut outputs = self.read(reads).await?;
+            // A row without ticks has no spikes: the last tick's belong to an earlier call.
+            for (output, _) in outputs.iter_mut().zip(spiking).filter(|(_, spiking)| *spiking) {
+                output.values.fill(0.0);
+            }
+            return Ok(outputs);
         }
         let mut feeding = Feeding::new(feed, reads, self.now);
         let ending = loop {
