@@ -351,10 +351,12 @@ impl Levels {
         let cells = &mut self.cells;
         let (neuron, flags) = (cells.neuron[slot as usize], cells.flags[slot as usize]);
         cells.flags[slot as usize] &= !ANNOUNCE;
+        // A dendrite hands on even a sum that is not finite, so that its neuron goes back to rest.
+        let is_dendrite = matches!(cells.traits[slot as usize].duty, Duty::Dendrite(_));
         if flags & (PASSED | KEPT) != 0 {
             let series = self.lanes.cells.get(slot).held;
             self.lanes.signal(series, cells.extra.get(slot).held).fold(values, |_, held| held);
-        } else if !all_finite(values) {
+        } else if !all_finite(values) && !is_dendrite {
             for (tick, value) in (tick..).zip(&mut *values).filter(|(_, x)| !x.is_finite()) {
                 outcome.note(Fault { tick, neuron });
                 *value = 0.0;
@@ -376,7 +378,7 @@ impl Levels {
             self.lanes.cells.get_mut(slot).output = series;
         }
         self.emitted.push(slot);
-        if !matches!(cells.traits[slot as usize].duty, Duty::Dendrite(_)) {
+        if !is_dendrite {
             self.spread(neuron, tick, last, series);
         }
     }
