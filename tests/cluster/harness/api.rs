@@ -16,7 +16,7 @@ use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Request, Status, Streaming};
 
-use super::PATIENCE;
+use super::{PATIENCE, outputs};
 
 static SCHEMA: LazyLock<DescriptorPool> =
     LazyLock::new(|| DescriptorPool::decode(neurond::proto::DESCRIPTOR).unwrap());
@@ -27,8 +27,9 @@ pub fn runtime() -> &'static Runtime {
     &RUNTIME
 }
 
+/// Runs a future, which must not hang.
 #[track_caller]
-fn block_on<T>(future: impl Future<Output = T>) -> T {
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     runtime().block_on(async { tokio::time::timeout(PATIENCE, future).await }).expect("a call hung")
 }
 
@@ -64,15 +65,10 @@ pub fn from_json<M: Message + Default>(name: &str, json: &Value) -> M {
     M::decode(encode(message_named(name), json)).unwrap()
 }
 
-/// The JSON form of the message called `name`.
-pub fn to_json(name: &str, message: &impl Message) -> Value {
-    decode(message_named(name), message.encode_to_vec().into())
-}
-
 /// A connection. Replies have proto field names, and every field that has no presence.
 #[derive(Clone)]
 pub struct Api {
-    channel: Channel,
+    pub channel: Channel,
     network: Option<String>,
     token: Option<String>,
 }
@@ -134,6 +130,34 @@ impl Api {
             assert!(message.contains(word), "{shown}: no {word:?} in {message:?}");
         }
         status
+    }
+
+    /// Sends an array of commands as one Apply, and gives their results.
+    #[track_caller]
+    pub fn apply(&self, commands: Value) -> Value {
+        self.call("Apply", json!({"commands": commands}))["results"].take()
+    }
+
+    /// One variable of the neurons of one selector.
+    #[track_caller]
+    pub fn read(&self, neurons: &str, variable: &str) -> Vec<f32> {
+        outputs(&self.call("Read", json!({"neurons": [neurons], "variable": variable})))
+    }
+
+    #[track_caller]
+    pub fn time_ms(&self) -> f64 {
+        self.call("GetNetwork", json!({}))["time_ms"].as_f64().unwrap()
+    }
+
+    #[track_caller]
+    pub fn synapses(&self) -> Vec<Value> {
+        self.list("ListSynapses", "synapses", json!({"page_size": 20_000}))
+    }
+
+    pub fn node_names(&self) -> Vec<String> {
+        let reply = self.call("ListNodes", json!({}));
+        let nodes = reply["nodes"].as_array().unwrap();
+        nodes.iter().map(|node| node["name"].as_str().unwrap().to_owned()).collect()
     }
 
     /// The `field` entries of all pages of a listing.

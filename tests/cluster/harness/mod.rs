@@ -7,14 +7,16 @@
 //! ```
 
 mod api;
+mod dice;
 mod process;
 mod replies;
 
 use std::time::{Duration, Instant};
 
-pub use api::{Api, Replies, Session, from_json, runtime, to_json};
+pub use api::{Api, Session, block_on, from_json, runtime};
+pub use dice::Dice;
 pub use process::{Cluster, Process, neurond};
-pub use replies::{assert_close, floats, numbers, outputs, spikes};
+pub use replies::{assert_close, floats, outputs, samples, spikes, tick_of};
 
 /// How long anything may take before it counts as hung. It is no measure of speed.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -6,8 +6,6 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
-use serde_json::json;
-
 use super::{Api, wait_until};
 
 /// The binary under test with these arguments, free of the caller's `NEUROND_*` variables.
@@ -20,6 +18,11 @@ pub fn neurond(arguments: &[&str]) -> Command {
     }
     command.args(arguments).current_dir(env!("CARGO_MANIFEST_DIR")).stdin(Stdio::null());
     command
+}
+
+fn node_command(coordinator: &str, name: &str, threads: usize) -> Command {
+    let (url, threads) = (format!("http://{coordinator}"), threads.to_string());
+    neurond(&["node", "--coordinator", &url, "--name", name, "--threads", &threads])
 }
 
 /// A server process.
@@ -54,9 +57,7 @@ impl Process {
 
     /// Starts a node, which may not have joined yet on return.
     pub fn node(coordinator: &str, name: &str, threads: usize) -> Self {
-        let url = format!("http://{coordinator}");
-        let mut command = neurond(&["node", "--coordinator", &url, "--name", name]);
-        Self::start(command.args(["--threads", &threads.to_string()]))
+        Self::start(&mut node_command(coordinator, name, threads))
     }
 
     pub fn url(&self) -> String {
@@ -140,14 +141,14 @@ impl Cluster {
 
     /// Starts a node and waits until it has joined.
     pub fn add_node(&mut self, name: &str, threads: usize) {
-        self.nodes.push(Process::node(&self.coordinator.address, name, threads));
-        wait_until("the node has joined", || self.node_names().iter().any(|node| node == name));
+        self.add_node_with(name, threads, &[]);
     }
 
-    pub fn node_names(&self) -> Vec<String> {
-        let reply = self.call("ListNodes", json!({}));
-        let nodes = reply["nodes"].as_array().unwrap();
-        nodes.iter().map(|node| node["name"].as_str().unwrap().to_owned()).collect()
+    /// The same, with environment variables.
+    pub fn add_node_with(&mut self, name: &str, threads: usize, variables: &[(&str, &str)]) {
+        let mut command = node_command(&self.coordinator.address, name, threads);
+        self.nodes.push(Process::start(command.envs(variables.iter().copied())));
+        wait_until("the node has joined", || self.node_names().iter().any(|node| node == name));
     }
 }
 

@@ -40,3 +40,20 @@ pub fn assert_close(actual: &[f32], expected: &[f32], tolerance: f32) {
         && actual.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance);
     assert!(close, "{actual:?} is not within {tolerance} of {expected:?}");
 }
+
+/// One selector's samples in the replies of a Run or Watch, as (time in ms, a value for each neuron).
+pub fn samples(replies: &[Value], neurons: &str, variable: &str) -> Vec<(f64, Vec<f32>)> {
+    let records = replies.iter().flat_map(|reply| reply["samples"].as_array().unwrap());
+    let mut rows = Vec::new();
+    for record in records.filter(|r| r["neurons"] == neurons && r["variable"] == variable) {
+        let (times, values) = (numbers(&record["times_ms"]), floats(&record["values"]));
+        let width = values.len() / times.len();
+        rows.extend(times.into_iter().zip(values.chunks(width).map(<[f32]>::to_vec)));
+    }
+    rows
+}
+
+/// The tick that ends at `time_ms`, at the default 0.1 ms a tick.
+pub fn tick_of(time_ms: f64) -> u64 {
+    (time_ms * 10.0).round() as u64
+}
