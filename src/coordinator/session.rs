@@ -43,7 +43,8 @@ impl Source for Session {
             if self.ended || self.barrier.is_some() || self.window.is_full() {
                 if self.window.is_empty() {
                     let request = self.barrier.take()?;
-                    return Some(self.coordinator.answer(request, Lane::Session).await);
+                    // Boxed, since this future is moved for every answer.
+                    return Some(Box::pin(self.coordinator.answer(request, Lane::Session)).await);
                 }
                 return Some(self.window.first_answer().await);
             }
