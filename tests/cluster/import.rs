@@ -81,7 +81,7 @@ fn a_failed_import_leaves_nothing_and_harms_nothing() {
     let good = folder.file("good.csv", "a,b,2\n");
     // Only the server can see the cycle, and only in the second chunk.
     let cyclic = folder.file("cyclic.csv", "a,b,1,0\n".repeat(150_000) + "b,a,1,0\n");
-    fails(&mut import(&cluster, &cyclic, &[]), &["cyclic.csv: lines 150001", "cycle"]);
+    fails(&mut import(&cluster, &cyclic, &[]), &["cyclic.csv: line 150001", "cycle"]);
     assert_eq!(network_names(&cluster), ["default"]);
 
     succeeds(&mut import(&cluster, &good, &[]));
@@ -105,6 +105,16 @@ fn a_failed_import_leaves_nothing_and_harms_nothing() {
 }
 
 #[test]
+fn a_value_that_the_server_refuses_is_traced_to_its_line() {
+    let (cluster, folder) = (Cluster::serve(), Folder::new());
+    let edges = folder.file("edges.csv", "a,b,1,1\n\nb,a,1,0.01\na,a,1,1\n");
+    fails(&mut import(&cluster, &edges, &[]), &["edges.csv: line 3: ", "0.01 ms"]);
+    let nodes = folder.file("nodes.csv", "id,tau_m\na,-3\nb,1\n");
+    let flags = ["--model", "iaf_psc_exp", "--node-table", &nodes];
+    fails(&mut import(&cluster, &edges, &flags), &["nodes.csv: line 2: ", "tau_m"]);
+}
+
+#[test]
 fn a_list_larger_than_one_message_arrives_whole() {
     let mut text = String::new();
     for row in 0..400_000 {
@@ -118,13 +128,16 @@ fn a_list_larger_than_one_message_arrives_whole() {
 }
 
 fn published(file: &str) -> String {
-    format!("{}/{file}", std::env::var("NEUROND_DATA_DIR").expect("NEUROND_DATA_DIR is set"))
+    format!(
+        "{}/{file}",
+        std::env::var("NEUROND_PUBLISHED_DATA").expect("NEUROND_PUBLISHED_DATA is set")
+    )
 }
 
 const WORM: &str = "celegans/herm_full_edgelist.csv";
 
 #[test]
-#[ignore = "needs NEUROND_DATA_DIR"]
+#[ignore = "needs NEUROND_PUBLISHED_DATA"]
 fn the_connectomes_import_unedited() {
     let cluster = Cluster::serve();
     for (file, expected) in [
@@ -147,7 +160,7 @@ fn the_connectomes_import_unedited() {
 }
 
 #[test]
-#[ignore = "needs NEUROND_DATA_DIR"]
+#[ignore = "needs NEUROND_PUBLISHED_DATA"]
 fn a_touch_reaches_the_worms_motor_neurons_across_two_nodes() {
     const TOUCH: &str = "worm/ALML,ALMR,AVM";
     let cluster = Cluster::start(2);

@@ -33,7 +33,7 @@ pub async fn run(args: &args::Run, common: &Common) -> Result<()> {
     let NetworkFile { settings, steps } = load(args)?;
     let name = &settings.network;
     let (cluster, remote) = match &args.server {
-        Some(url) => (None, Remote::connect(url, common.token.as_deref()).await?),
+        Some(url) => (None, Remote::connect(url, common).await?),
         None => {
             let (cluster, remote) = LocalCluster::start(args.nodes, args.threads, common).await?;
             (Some(cluster), remote)
@@ -42,9 +42,8 @@ pub async fn run(args: &args::Run, common: &Common) -> Result<()> {
     let models = remote.models().await?;
     let mut imports = Vec::new();
     if let Some(file) = &args.import {
-        let mut steps = import::load(file, &args.edges, &models)?.steps;
-        steps.iter_mut().for_each(|step| step.address("", name));
-        imports.push((file, steps));
+        imports.extend(import::load(file, &args.edges, &models)?.parts);
+        imports.iter_mut().flat_map(|(_, steps)| steps).for_each(|step| step.address("", name));
     }
     let exists = remote.network(name).await?.as_ref().is_some_and(is_taken);
     if exists && !args.network.replace {
