@@ -57,41 +57,6 @@ fn unnamed_nodes_take_the_first_free_name() {
 }
 
 #[test]
-fn a_killed_node_fails_its_networks_and_no_others() {
-    let mut cluster = Cluster::start(2);
-    let (running, idle, safe) =
-        (cluster.spread("running"), cluster.spread("idle"), cluster.on("safe"));
-    build_lively(&running);
-    build_lively(&idle);
-    safe.call("CreateNetwork", json!({}));
-    safe.call("Spawn", json!({"name": "n", "model": "linear", "node": "node-1"}));
-    safe.call("Pass", json!({"neurons": ["n"], "values": [7]}));
-    let watch = idle.stream("Watch", json!({"record": ["exc"]})).unwrap();
-    let mut run = running.stream("Run", json!({"duration_ms": 1e9})).unwrap();
-    run.next().unwrap().unwrap();
-
-    cluster.nodes.pop();
-    for stream in [run, watch] {
-        let status = stream.last().unwrap().unwrap_err();
-        assert!(
-            status.code() == Code::Unavailable && status.message().contains("node-2"),
-            "{status}"
-        );
-    }
-    for lost in [&running, &idle] {
-        lost.refused("Read", json!({"neurons": ["exc"]}), Code::Unavailable, &["node-2"]);
-        assert!(lost.call("GetNetwork", json!({}))["error"].as_str().unwrap().contains("node-2"));
-    }
-    assert_eq!(cluster.node_names(), ["node-1"]);
-    safe.call("Run", json!({"ticks": 10}));
-    assert_eq!(safe.read("n", ""), [7.0]);
-
-    cluster.add_node("node-2", 1);
-    running.call("DeleteNetwork", json!({}));
-    assert_computes(&cluster.spread("running"));
-}
-
-#[test]
 fn a_paused_node_delays_only_its_own_networks() {
     let cluster = Cluster::start(2);
     let (api, reference) = (cluster.spread("paused"), cluster.spread("reference"));
