@@ -3,7 +3,7 @@
 use super::Options;
 use crate::formats::{
     Error, Result,
-    table::{Role, Table, is_near_miss, is_number, split_unit},
+    table::{Role, Separator, Table, is_near_miss, is_number, split_unit},
     text::{excerpt, fold},
 };
 
@@ -146,6 +146,7 @@ impl Columns {
         };
         if !table.has_header {
             columns.fill_by_position(&table, options);
+            columns.check_decimal_comma(&table, options).map_err(refuse)?;
         }
         columns.check(&table, options).map_err(refuse)?;
         Ok((table, columns))
@@ -159,6 +160,33 @@ impl Columns {
         let all = [Some(self.source), Some(self.target), self.weight, self.delay];
         let named = ["source", "target", "weight", "delay"].into_iter().zip(all);
         named.filter_map(|(name, column)| Some((name, column?)))
+    }
+
+    /// `a,b,0,5` is more likely a weight of one half than a weight of 0 with a delay.
+    fn check_decimal_comma(
+        &self,
+        table: &Table<'_>,
+        options: &Options,
+    ) -> std::result::Result<(), String> {
+        let by_position = self.delay.is_some() && options.delay.is_none();
+        let is_whole = |cell: &String| cell.parse::<i64>().is_ok();
+        let all_whole = table.sample.iter().all(|cells| cells.iter().skip(2).all(is_whole));
+        let reads_as_one = |cells: &Vec<String>| {
+            matches!(&cells[..], [_, _, weight, delay]
+                if weight == "0" || weight == "-0" || (delay.len() > 1 && delay.starts_with('0')))
+        };
+        if by_position
+            && table.separator == Separator::Comma
+            && all_whole
+            && table.sample.iter().any(reads_as_one)
+        {
+            return Err(
+                "the last two columns may be one weight with a decimal comma; if so, write a \
+                        decimal point, and if not, pass --delay-column 4"
+                    .to_owned(),
+            );
+        }
+        Ok(())
     }
 
     /// Up to four columns without a header are source, target, weight and delay.

@@ -30,6 +30,7 @@ fn the_same_edges_saved_in_other_ways() {
         "# A graph\n# ToNodeId\tFromNodeId\tweight\nb\ta\t1.5\nc\tb\t-2\n",
         "% asym weighted\n  a   b \t1.5\n   \nb c -2\n",
         "a,b,1.5\nb,c,-2\n",
+        "# columns = ['j', 'i', 'weight']\nb a 1.5\nc b -2\n",
         "source target weight\n\"a\" b 1,5\nb c -2\n",
     ] {
         assert_eq!(edges(text, &Options::default()), Ok("a>b 1.5|b>c -2".into()), "{text:?}");
@@ -135,4 +136,17 @@ fn long_lists_go_in_chunks_under_4_mib() {
     let widest = vec![u32::MAX; CHUNK_ROWS];
     connect.rule = Some(Rule::Pairs(pb::Pairs { sources: widest.clone(), targets: widest }));
     assert!(connect.encoded_len() < 4 << 20);
+}
+
+#[test]
+fn numbers_that_may_be_a_header_or_half_a_weight_are_not_guessed() {
+    for (text, cure) in
+        [("0,1,2\n10,11,1.5\n", "--skip-lines 1"), ("a,b,0,5\nb,c,1,5\n", "--delay-column 4")]
+    {
+        let error = edges(text, &Options::default()).unwrap_err().to_string();
+        assert!(error.contains(cure), "{error}");
+    }
+    for (text, expected) in [("0,1,2\n1,2,3\n", "0>1 2|1>2 3"), ("a,b,2,5\n", "a>b 2 5")] {
+        assert_eq!(edges(text, &Options::default()), Ok(expected.into()));
+    }
 }

@@ -106,6 +106,9 @@ impl<'a> Table<'a> {
         if layout.separator.is_none() {
             sample.check_separator()?;
         }
+        if layout.header.is_none() {
+            sample.check_numbered_header()?;
+        }
         // Comments above the first row are part of the body, where their kind is checked.
         let body_line = opening.map_or(1, |line| line.number);
         let body = lines(text).take(body_line - 1).last().map_or(text, |line| line.rest);
@@ -187,9 +190,16 @@ impl<'a> Sample<'a> {
             }
             return Ok(Some(self.table(self.rows[row].clone(), row + 1)));
         }
-        // NumPy and SNAP write the header as the last comment.
+        // NumPy and SNAP write the header as the last comment, and PyNN as `columns = ['i', 'j']`.
         Ok(last_comment.and_then(|line| {
-            let names = self.separator.split(comment(line.text)?.trim_start());
+            let text = comment(line.text)?.trim();
+            let names = match text.strip_prefix("columns = [") {
+                Some(list) => list
+                    .split(',')
+                    .map(|name| name.trim_matches([' ', '\'', '"', ']']).to_owned())
+                    .collect(),
+                None => self.separator.split(text),
+            };
             (names.len() == self.rows[0].1.len() && is_header(&names))
                 .then(|| self.table((line, names), 0))
         }))
@@ -205,6 +215,28 @@ impl<'a> Sample<'a> {
         let has_name = first.iter().any(|cell| required.iter().any(|role| role.answers_to(cell)));
         !first.iter().any(|cell| is_number(cell))
             && ((0..first.len()).any(heads_numbers) || (has_name && !self.recurs(0, |_| true)))
+    }
+
+    /// pandas heads unnamed columns `0,1,2`, which could also be an edge.
+    fn check_numbered_header(&self) -> Result<()> {
+        let (line, first) = &self.rows[0];
+        let counts_up =
+            first.iter().zip(0..).all(|(cell, number): (_, u32)| *cell == number.to_string());
+        let has_fraction =
+            |cells: &Vec<String>| cells.get(2).is_some_and(|cell| cell.contains('.'));
+        let has_its_ids =
+            |cells: &Vec<String>| cells.iter().take(2).any(|id| id == "0" || id == "1");
+        let stands_out = self.cells(1).all(has_fraction) || !self.cells(1).any(has_its_ids);
+        if counts_up && self.rows.len() > 1 && stands_out {
+            let message = format!(
+                "{} may be a row, or a header that numbers the columns; pass --header no, or \
+                 --skip-lines {} to leave it out",
+                excerpt(line.text),
+                line.number
+            );
+            return Err(Error::at(line.number, message));
+        }
+        Ok(())
     }
 
     /// Without a header, `a b 1,5` splits in two ways.

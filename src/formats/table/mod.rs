@@ -22,7 +22,7 @@ pub const MAX_BYTES: u64 = 2 << 30;
 
 /// A table whose separator and header are known.
 pub(super) struct Table<'a> {
-    separator: Separator,
+    pub separator: Separator,
     /// The header, or without one the first row. It sets the table's width.
     pub top: Vec<String>,
     pub top_line: usize,
