@@ -131,6 +131,41 @@ impl Remote {
         }
     }
 
+    /// Deletes a network, but keeps it as a checkpoint, whose name it returns.
+    pub async fn set_aside(&self, network: &str) -> Result<String> {
+        let name = format!("replaced-{}", uuid::Uuid::new_v4());
+        let request = pb::CheckpointRequest {
+            network: network.to_owned(),
+            name: name.clone(),
+            ..Default::default()
+        };
+        match self.client.networks().checkpoint(request).await {
+            Ok(_) => self.delete(network).await.map(|()| name),
+            Err(status) => {
+                let cause = explain(status);
+                Err(format!(
+                    "cannot keep `{network}` until it is replaced ({cause}); delete it first"
+                )
+                .into())
+            }
+        }
+    }
+
+    /// Drops the checkpoint that [`Self::set_aside`] made, after restoring it if asked to.
+    pub async fn settle(&self, network: &str, name: String, restore: bool) -> Result<()> {
+        let (network, mut networks) = (network.to_owned(), self.client.networks());
+        if restore {
+            let request = pb::RestoreRequest {
+                network: network.clone(),
+                name: name.clone(),
+                ..Default::default()
+            };
+            networks.restore(request).await.map_err(explain)?;
+        }
+        let request = pb::DeleteCheckpointRequest { network, name, ..Default::default() };
+        networks.delete_checkpoint(request).await.map(drop).map_err(|status| explain(status).into())
+    }
+
     /// Deletes a network that a failed command made. The first failure stays the one reported.
     pub async fn abandon(&self, name: &str) {
         if let Err(error) = self.delete(name).await {

@@ -162,6 +162,12 @@ fn a_network_on_a_server_is_replaced_only_on_request() {
     fails(&mut run(&[]), &["`xor`", "--replace", "--network"]);
     succeeds(&mut run(&["--network", "default"]));
     fails(&mut run(&["--network", "default"]), &["--replace"]);
+    let folder = Folder::new();
+    let typo = folder.file("xor.yaml", "commands: [{spawn: {model: tanhh}}]");
+    fails(
+        &mut neurond(&["run", &typo, "--replace", "--server", &cluster.coordinator.url()]),
+        &["tanhh"],
+    );
     assert_eq!([neurons("xor"), neurons("default")], [6, 5]);
     succeeds(run(&[]).env("NEUROND_REPLACE", "1"));
     assert_eq!(neurons("xor"), 5);

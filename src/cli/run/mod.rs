@@ -55,13 +55,12 @@ pub async fn run(args: &args::Run, common: &Common) -> Result<()> {
     }
     let spikes = args.spikes.as_deref().map(|path| create_spike_file(path, args)).transpose()?;
     let mut runner = Runner::new(&remote, &models, name, spikes, args.json).await?;
-    let stop = interruption();
-    if exists {
-        remote.delete(name).await?;
-    }
-    remote.create(&settings).await.map_err(in_file(&args.file))?;
+    let (stop, mut is_made) = (interruption(), false);
+    let replaced = if exists { Some(remote.set_aside(name).await?) } else { None };
 
     let work = async {
+        remote.create(&settings).await.map_err(in_file(&args.file))?;
+        is_made = true;
         for (file, steps) in imports {
             runner.take(file, steps).await?;
         }
@@ -70,6 +69,14 @@ pub async fn run(args: &args::Run, common: &Common) -> Result<()> {
     let outcome = stop.run_until_cancelled(work).await;
     let reached_ms = runner.time_ms;
     let summary = runner.finish();
+    let has_failed = matches!(outcome, Some(Err(_)));
+    // Steps that were already on their way may have run after the one that failed.
+    if has_failed && is_made && cluster.is_none() {
+        remote.abandon(name).await;
+    }
+    if let Some(checkpoint) = replaced {
+        remote.settle(name, checkpoint, has_failed).await?;
+    }
     match outcome {
         None => {
             summary?;
@@ -80,13 +87,7 @@ pub async fn run(args: &args::Run, common: &Common) -> Result<()> {
             };
             Err(Interrupted(format!(" after {reached_ms} ms{kept}")).into())
         }
-        Some(Err(error)) => {
-            // Steps that were already on their way may have run after the one that failed.
-            if cluster.is_none() {
-                remote.abandon(name).await;
-            }
-            Err(error)
-        }
+        Some(Err(error)) => Err(error),
         Some(Ok(())) => {
             let mut network = remote.network(name).await?.unwrap_or_default();
             network.network.clone_from(name);
