@@ -197,7 +197,12 @@ def check_same_work(own: Row, other: Row) -> None:
     pairs = [
         (key, own[key], other[key], tolerance)
         # neat-python does not count its 20 inputs as neurons.
-        for key, tolerance in (("neurons", 0.04), ("synapses", 0.01), ("sim_ms", 0), ("spikes", 0.15))
+        for key, tolerance in (
+            ("neurons", 0.04),
+            ("synapses", 0.01),
+            ("sim_ms", 0),
+            ("spikes", 0.15),
+        )
         if own.get(key) is not None and other.get(key) is not None
     ]
     for group, rate in zip(own.get("groups", []), other.get("rates_hz", []), strict=False):
