@@ -57,6 +57,32 @@ fn unnamed_nodes_take_the_first_free_name() {
 }
 
 #[test]
+fn a_killed_node_changes_no_result_and_ends_no_stream() {
+    let mut cluster = Cluster::start(2);
+    let (running, idle) = (cluster.spread("running"), cluster.spread("idle"));
+    build_lively(&running);
+    build_lively(&idle);
+    // The node stands still from before the run, so that its death comes in the middle.
+    cluster.nodes[1].signal("STOP");
+    let mut run = running.stream("Run", recorded_run(500)).unwrap();
+    let mut messages = vec![run.next().unwrap().unwrap()];
+
+    cluster.nodes.pop();
+    messages.extend(run.map(Result::unwrap));
+    assert_eq!(cluster.node_names(), ["node-1"]);
+    let reference = cluster.spread("reference");
+    build_lively(&reference);
+    let expected = Records::of(&reference.collect("Run", recorded_run(500)));
+    assert!(Records::of(&messages) == expected);
+    assert!(Records::of(&idle.collect("Run", recorded_run(500))) == expected);
+
+    cluster.add_node("node-2", 1);
+    wait_until("the network is spread again", || {
+        running.call("GetNetwork", json!({}))["nodes"] == json!(["node-1", "node-2"])
+    });
+}
+
+#[test]
 fn a_paused_node_delays_only_its_own_networks() {
     let cluster = Cluster::start(2);
     let (api, reference) = (cluster.spread("paused"), cluster.spread("reference"));
