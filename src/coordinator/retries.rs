@@ -75,10 +75,12 @@ impl Claim {
 }
 
 /// The ticks at which a Run began and is to end.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Span {
     pub start: u64,
     pub end: u64,
+    /// The first non-finite state that it has met, which will end it early.
+    pub fault: Option<String>,
 }
 
 /// A call that had an effect.
@@ -150,7 +152,7 @@ impl Retries {
     pub fn classify(&self, claim: Option<&Claim>) -> Result<Attempt> {
         let Some(claim) = claim else { return Ok(Attempt::First) };
         if let Some((first, span)) = self.runs.get(&claim.id) {
-            return claim.check_repeats(first).map(|()| Attempt::Unfinished(*span));
+            return claim.check_repeats(first).map(|()| Attempt::Unfinished(span.clone()));
         }
         let Some(first) = self.finished.get(&claim.id) else { return Ok(Attempt::First) };
         claim.check_repeats(&first.claim)?;
@@ -172,7 +174,7 @@ impl Retries {
             return;
         }
         if let Outcome::Running(span) = call.outcome {
-            if self.runs.len() >= UNFINISHED_RUNS {
+            if self.runs.len() >= UNFINISHED_RUNS && !self.runs.contains_key(&id) {
                 let earliest = self.runs.values().min_by_key(|(_, span)| span.start);
                 let claim = earliest.expect("there are runs").0.clone();
                 self.remember(Remembered { claim, outcome: Outcome::ReplyDropped });
@@ -197,6 +199,12 @@ impl Retries {
         }
     }
 
+    /// What to remember of the unfinished Run with this id, if `fault` is its first.
+    pub fn first_fault(&self, id: &str, fault: &str) -> Option<Remembered> {
+        let (claim, span) = self.runs.get(id).filter(|(_, span)| span.fault.is_none())?;
+        Some(claim.clone().running(Span { fault: Some(fault.into()), ..*span }))
+    }
+
     pub fn unfinished_runs(&self) -> Vec<(Claim, Span)> {
         self.runs.values().cloned().collect()
     }
@@ -204,7 +212,7 @@ impl Retries {
     /// Everything, oldest first, as it goes to the disk.
     pub fn storable(&self) -> Vec<Remembered> {
         let finished = self.dropped.iter().chain(&self.kept).map(|id| self.finished[id].storable());
-        let runs = self.runs.values().map(|(claim, span)| claim.clone().running(*span));
+        let runs = self.runs.values().map(|(claim, span)| claim.clone().running(span.clone()));
         finished.chain(runs).collect()
     }
 
@@ -242,7 +250,7 @@ mod tests {
 
     #[test]
     fn only_the_latest_ids_and_the_unfinished_runs_are_remembered() {
-        let run = claim(usize::MAX).running(Span { start: 0, end: 9 });
+        let run = claim(usize::MAX).running(Span { start: 0, end: 9, fault: None });
         let calls = (0..=REMEMBERED_REQUESTS).map(|id| finished(id, 1));
         let retries: Retries = std::iter::once(run).chain(calls).collect();
         let attempt = |id| retries.classify(Some(&claim(id))).unwrap();

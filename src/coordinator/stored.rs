@@ -60,6 +60,8 @@ pub struct Standing {
 pub struct Clock {
     /// Start's pace, while the network runs by itself.
     pub speed: Option<f64>,
+    /// The first non-finite state since Start, for which the network will stop.
+    pub fault: Option<String>,
     pub stopped_by: String,
 }
 

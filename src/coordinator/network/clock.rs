@@ -116,9 +116,9 @@ impl Network {
             );
             return Err(Error::invalid("speed", message));
         }
-        let fault = self.started.take().map(|started| started.fault).unwrap_or_default();
+        let fault = self.started_fault();
         self.set_speed(Some(speed));
-        self.started.as_mut().expect("it is started").fault = fault;
+        self.set_started_fault(fault);
         self.set_stopped_by(String::new());
         Ok(pb::StartResponse { time_ms: self.now_ms })
     }
@@ -129,6 +129,16 @@ impl Network {
             let pace = (speed > 0.0).then(|| Pace::new(speed, self.plan.dt_ms(), self.now));
             Started { pace, fault: Faulted::default(), rests_until: None }
         });
+    }
+
+    pub(super) fn started_fault(&self) -> Option<String> {
+        self.started.as_ref()?.fault.0.clone()
+    }
+
+    pub(super) fn set_started_fault(&mut self, fault: Option<String>) {
+        if let Some(started) = &mut self.started {
+            started.fault = Faulted(fault);
+        }
     }
 
     /// Also writes down whether the network is started.
@@ -169,14 +179,12 @@ impl Network {
         let message = format!("a Reset ended the run at {} ms", self.now_ms);
         self.end_all_runs(Err(Error::new(Kind::Aborted, "", message)));
         self.set_now(0);
-        if !self.stopped_by.is_empty() {
+        if !self.stopped_by.is_empty() || self.started_fault().is_some() {
+            self.set_started_fault(None);
             self.set_stopped_by(String::new());
         }
         if self.observers.is_watched() {
             self.observers.note_reset(&self.journal.receipt(), 0.0);
-        }
-        if let Some(started) = &mut self.started {
-            started.fault = Faulted::default();
         }
         self.restart_pace();
     }
@@ -350,11 +358,15 @@ impl Network {
 
     /// Records a horizon, and ends whatever ends with it.
     pub(super) fn conclude(&mut self, outcome: &Outcome) {
-        if let Some(started) = &mut self.started {
-            started.fault.note(outcome);
-            if started.fault.stops_at(self.now) {
-                self.halt(Ok(()));
+        if let Some(fault) = &outcome.fault {
+            self.remember_fault(fault);
+            if self.started.is_some() && self.started_fault().is_none() {
+                self.set_started_fault(Some(fault.clone()));
+                self.journal.note(Entry::Clock(self.clock()));
             }
+        }
+        if self.started.as_ref().is_some_and(|started| started.fault.stops_at(self.now)) {
+            self.halt(Ok(()));
         }
         self.record(outcome);
         self.end_finished_runs();

@@ -141,7 +141,7 @@ impl Network {
         for (claim, _) in retries.unfinished_runs() {
             retries.remember(claim.answered(Err(ending)));
         }
-        let clock = Clock { stopped_by: String::new(), ..self.clock() };
+        let clock = Clock { speed: self.clock().speed, ..Clock::default() };
         Standing { clock, remembered: retries.storable(), progress: None }
     }
 

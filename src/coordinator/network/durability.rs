@@ -209,6 +209,7 @@ impl Network {
     pub(super) fn clock(&self) -> Clock {
         Clock {
             speed: self.started.as_ref().map(|_| self.speed()),
+            fault: self.started_fault(),
             stopped_by: self.stopped_by.clone(),
         }
     }
@@ -218,6 +219,7 @@ impl Network {
         let Standing { clock, remembered, progress } = standing;
         self.set_now(self.journal.tally.now);
         self.set_speed(clock.speed);
+        self.set_started_fault(clock.fault);
         self.stopped_by = clock.stopped_by;
         self.retries = remembered.into_iter().collect();
         self.progress = progress;

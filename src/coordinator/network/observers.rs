@@ -89,6 +89,10 @@ impl Observers {
         self.demand = None;
     }
 
+    pub fn run_ids(&self) -> impl Iterator<Item = &str> {
+        self.runs.iter().filter_map(|run| Some(run.claim.as_ref()?.id.as_str()))
+    }
+
     pub fn run_with_id(&mut self, request_id: &str) -> Option<&mut Run> {
         self.runs.iter_mut().find(|run| run.claim.as_ref().is_some_and(|it| it.id == request_id))
     }

@@ -46,10 +46,12 @@ impl Network {
             return Ok(reader);
         }
         // A retry of a Run that a restart cut short runs what is left, if others have left any.
-        let Span { start, end } = match unfinished {
+        let is_first = unfinished.is_none();
+        let Span { start, end, fault } = match unfinished {
             Some(span) => Span { end: span.end.max(self.now), ..span },
             None => {
-                Span { start: self.now, end: self.now.saturating_add(self.plan.run_ticks(&run)?) }
+                let end = self.now.saturating_add(self.plan.run_ticks(&run)?);
+                Span { start: self.now, end, fault: None }
             }
         };
         let recording = self.plan.recording(&run.record, &run.probes, run.interval_ms)?;
@@ -60,10 +62,10 @@ impl Network {
         }
         self.admit(|| 0).await?;
         self.close_interrupted_feed().await;
-        if let Some(claim) = claim.clone().filter(|_| unfinished.is_none()) {
-            self.remember(claim.running(Span { start, end }));
+        if let Some(claim) = claim.clone().filter(|_| is_first) {
+            self.remember(claim.running(Span { start, end, fault: None }));
         }
-        let (start_ms, fault, retries) = (self.plan.time_ms(start), Faulted::default(), Vec::new());
+        let (start_ms, fault, retries) = (self.plan.time_ms(start), Faulted(fault), Vec::new());
         let (writer, reader) = self.open_stream(delivery, start_ms);
         let run = Run { recording, writer, delivery, start_ms, end, fault, claim, retries };
         self.observers.add_run(run);
@@ -98,6 +100,14 @@ impl Network {
         self.end_runs(|run| run.writer.is_abandoned().then_some(Ok(())));
     }
 
+    /// Writes down the open Runs' first fault, so that they stop for it after a restart too.
+    pub(super) fn remember_fault(&mut self, fault: &str) {
+        let faulted = self.observers.run_ids().filter_map(|id| self.retries.first_fault(id, fault));
+        for call in Vec::from_iter(faulted) {
+            self.remember(call);
+        }
+    }
+
     pub(super) fn end_finished_runs(&mut self) {
         let (now, now_ms) = (self.now, self.now_ms);
         self.end_runs(|run| {
@@ -126,7 +136,7 @@ impl Network {
     /// Ends the open Runs, and those that a restart cut short and no retry has taken up.
     pub(super) fn end_all_runs(&mut self, result: Result<()>) {
         self.end_runs(|_| Some(result.clone()));
-        for (claim, Span { start, end }) in self.retries.unfinished_runs() {
+        for (claim, Span { start, end, .. }) in self.retries.unfinished_runs() {
             let time_ms = result.clone().map(|()| self.plan.time_ms(end.min(self.now)));
             self.remember_run(claim, self.plan.time_ms(start), &time_ms);
         }
