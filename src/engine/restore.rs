@@ -134,6 +134,12 @@ impl Shard {
                 neurons.populations[usize::from(family.0)].stores.set_charges(slot, charges);
             }
         }
+        // Each shard saves the spoken spikes that it holds, so no two may hold the same.
+        restoring.signals.spoken_spikes.retain_mut(|spike| {
+            let here = neurons.directory.stretches(&spike.targets);
+            spike.targets = here.iter().map(Stretch::neurons).collect();
+            !here.is_empty()
+        });
         let connects = &restoring.connects;
         let newest_before = |tick: u64| {
             connects[..connects.partition_point(|connect| connect.0 < tick)]
