@@ -202,9 +202,11 @@ impl Registry {
         if name == DEFAULT_NETWORK || !network.glance().ephemeral {
             removed = self.ledger.remove(network.key, &pledge, &answer).await;
         }
+        // While it may still be on the disk, its name stays taken and a retry can remove it.
+        removed?;
         write(&self.networks).remove(name);
         tracing::info!(network = ?name, "network deleted");
-        removed.map(|()| answer)
+        Ok(answer)
     }
 
     async fn fork(&self, request: pb::ForkNetworkRequest, pledge: Pledge) -> Result<Answer> {
