@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
 
-use tokio::sync::{mpsc, watch};
+use tokio::sync::mpsc;
 use tokio::time::{self, Instant};
 use tokio_util::sync::CancellationToken;
 
+use super::news::{Bulletin, News};
 use super::reservations::Reservations;
 use super::sync::{lock, read, write};
 use crate::error::{self, Error, Kind, Result};
@@ -96,9 +97,8 @@ struct Roster {
 #[derive(Default)]
 pub struct Members {
     roster: RwLock<Roster>,
-    /// Counts joins, departures and drains, each of which is also told as `news`.
-    changes: AtomicU64,
-    news: watch::Sender<()>,
+    /// Of joins, departures and drains.
+    bulletin: Arc<Bulletin>,
     pub reservations: Mutex<Reservations>,
     inboxes: RwLock<BTreeMap<NetworkId, mpsc::UnboundedSender<Event>>>,
     last_network: AtomicU64,
@@ -172,13 +172,12 @@ impl Members {
     }
 
     /// Tells of each change from now on.
-    pub fn news(&self) -> watch::Receiver<()> {
-        self.news.subscribe()
+    pub fn news(&self) -> News {
+        self.bulletin.subscribe()
     }
 
     fn announce(&self) {
-        self.changes.fetch_add(1, Relaxed);
-        self.news.send_replace(());
+        self.bulletin.announce();
     }
 
     /// Waits until no node has joined for that long, since nodes tend to come together.
@@ -347,7 +346,7 @@ pub struct HostView {
 
 impl HostView {
     pub fn refresh(&mut self, members: &Members) {
-        let changes = members.changes.load(Relaxed);
+        let changes = members.bulletin.changes();
         if changes != self.changes {
             self.changes = changes;
             self.sources = members.in_service();

@@ -22,6 +22,7 @@ pub mod limits;
 mod members;
 mod names;
 mod network;
+mod news;
 mod opening;
 mod outbox;
 mod receipt;

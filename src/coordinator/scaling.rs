@@ -51,7 +51,7 @@ async fn see_off(members: &Members, registry: &Weak<Registry>) -> Option<()> {
                 });
             }
         }
-        news.changed().await.ok()?;
+        news.changed().await;
     }
 }
 
@@ -60,7 +60,7 @@ async fn welcome(members: &Members, registry: &Weak<Registry>) -> Option<()> {
     let (mut news, mut seen) = (members.news(), 0);
     loop {
         while members.joins() == seen {
-            news.changed().await.ok()?;
+            news.changed().await;
         }
         let settle = registry.upgrade()?.cluster.settings.settle;
         members.settled(settle).await;
@@ -104,7 +104,9 @@ async fn empty(registry: &Registry, host: &Host) -> Result<()> {
     };
     let nowhere_to_go = async {
         let mut news = members.news();
-        while !members.in_service().is_empty() && news.changed().await.is_ok() {}
+        while !members.in_service().is_empty() {
+            news.changed().await;
+        }
     };
     tokio::select! {
         biased;

@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 use std::future;
 
-use tokio::sync::watch;
 use tokio::time::{self, Instant};
 
 use super::recovery::Awaited;
 use super::{Network, replay};
 use crate::coordinator::jobs::{Job, Lane, Placed};
 use crate::coordinator::limits::{LANE_CALLS, MAX_DESCRIBED_GROUPS};
+use crate::coordinator::news::News;
 use crate::coordinator::request::{Answer, Request};
 use crate::coordinator::sync::lock;
 use crate::error::{Error, Kind};
@@ -48,7 +48,7 @@ impl Network {
         outage: &Outage,
         awaited: Awaited,
         until: Option<Instant>,
-        mut news: Option<&mut watch::Receiver<()>>,
+        mut news: Option<&mut News>,
     ) {
         let reason = outage.reason();
         if self.recovery.obstacle.is_empty() {
@@ -81,14 +81,14 @@ impl Network {
         &mut self,
         outage: &Outage,
         until: Option<Instant>,
-        news: Option<&mut watch::Receiver<()>>,
+        news: Option<&mut News>,
     ) -> Option<(Lane, Job)> {
         let (queries, commands) = (&mut self.lanes.queries, &mut self.lanes.commands);
         let takes_queries = queries.held.len() < LANE_CALLS;
         let takes_commands = commands.held.len() < LANE_CALLS && !matches!(outage, Outage::Pin(_));
         tokio::select! {
             biased;
-            Some(_) = async { Some(news?.changed().await) } => None,
+            Some(()) = async { news?.changed().await; Some(()) } => None,
             () = time::sleep_until(until.unwrap_or_else(Instant::now)), if until.is_some() => None,
             Some(job) = queries.arrivals.recv(), if takes_queries => Some((Lane::Queries, job)),
             Some(job) = commands.arrivals.recv(), if takes_commands => Some((Lane::Commands, job)),
