@@ -29,9 +29,7 @@ class Grpcurl:
 
     def stream(self, call: str, *requests: dict) -> list[dict]:
         """All the replies of a call that must succeed."""
-        text = self.attempt(call, *requests, check=True).stdout
-        # Only a whole reply begins in the first column.
-        return json.loads("[" + text.replace("\n{", ",{") + "]")
+        return parse_replies(self.attempt(call, *requests, check=True).stdout)
 
     def refusal(self, call: str, request: dict) -> str:
         """What grpcurl prints for a call that must fail."""
@@ -40,15 +38,23 @@ class Grpcurl:
         return done.stderr
 
     def attempt(self, call: str, *requests: dict, check: bool) -> subprocess.CompletedProcess[str]:
+        return run(self.command(call), check=check, input="\n".join(map(json.dumps, requests)))
+
+    def command(self, call: str) -> list[str]:
+        """A command line that reads the requests from its input."""
         header = ["-H", f"authorization: Bearer {self.token}"] if self.token else []
-        command = ["grpcurl", "-plaintext", *header, "-d", "@", self.address, full_name(call)]
-        return run(command, check=check, input="\n".join(map(json.dumps, requests)))
+        return ["grpcurl", "-plaintext", *header, "-d", "@", self.address, full_name(call)]
 
     def services(self) -> list[str]:
         return run(["grpcurl", "-plaintext", self.address, "list"]).stdout.split()
 
     def node_names(self) -> list[str]:
         return [node["name"] for node in self("ListNodes", {}).get("nodes", [])]
+
+
+def parse_replies(text: str) -> list[dict]:
+    # Only a whole reply begins in the first column.
+    return json.loads("[" + text.replace("\n{", ",{") + "]")
 
 
 def outputs(reply: dict) -> list[tuple[str, list[float]]]:

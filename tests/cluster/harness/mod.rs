@@ -8,18 +8,27 @@
 
 mod api;
 mod dice;
+mod durable;
 mod process;
+mod records;
 mod replies;
 
 use std::time::{Duration, Instant};
 
 pub use api::{Api, Session, block_on, from_json, runtime};
 pub use dice::Dice;
+pub use durable::{DurableCluster, bytes_in, files_in};
 pub use process::{Cluster, Process, neurond};
+pub use records::Records;
 pub use replies::{assert_close, floats, outputs, samples, spikes, tick_of};
 
 /// How long anything may take before it counts as hung. It is no measure of speed.
 pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A number from the environment, by which a test is made longer or repeated.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().expect(name))
+}
 
 /// Polls until `condition` holds.
 #[track_caller]

@@ -68,6 +68,10 @@ impl Process {
         Self::start(&mut node_command(coordinator, name, threads))
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn url(&self) -> String {
         format!("http://{}", self.address)
     }

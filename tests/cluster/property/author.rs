@@ -43,6 +43,8 @@ pub struct Author {
     pub overflows: bool,
     /// Whether the interpreter can be told what a random rule makes: not inside an Apply.
     pub may_draw_wiring: bool,
+    /// If there are any, the only groups to choose from.
+    pub focus: Vec<String>,
     groups_named: usize,
     writers: Vec<Writer>,
     written: usize,
@@ -82,6 +84,7 @@ impl Author {
             delays: delays.to_vec(),
             overflows: dice.chance(0.08),
             may_draw_wiring: true,
+            focus: Vec::new(),
             groups_named: 0,
             writers,
             written: 0,
@@ -133,7 +136,9 @@ impl Author {
     ) -> Option<Choice<'a>> {
         let is_large = |group: &&Group| group.neurons.len() >= count.unwrap_or(1);
         let is_alive = |group: &&Group| network.select(&group.name).is_ok();
-        let groups = network.groups.iter().filter(is_large).filter(is_alive);
+        let is_in_focus =
+            |group: &&Group| self.focus.is_empty() || self.focus.contains(&group.name);
+        let groups = network.groups.iter().filter(is_in_focus).filter(is_large).filter(is_alive);
         let groups: Vec<_> = groups.filter(|group| suits(group)).collect();
         let group = *groups.get(self.dice.below(groups.len().max(1)))?;
         let (name, size) = (&group.name, group.neurons.len());
@@ -210,7 +215,7 @@ impl Author {
     }
 }
 
-fn addressed(network: &str, mut command: Value) -> Value {
+pub fn addressed(network: &str, mut command: Value) -> Value {
     command
         .as_object_mut()
         .unwrap()
@@ -220,7 +225,7 @@ fn addressed(network: &str, mut command: Value) -> Value {
 }
 
 /// Commands that show everything about a network.
-fn inspect(name: &str, network: &Network) -> Vec<Value> {
+pub fn inspect(name: &str, network: &Network) -> Vec<Value> {
     let mut readers = BTreeMap::<_, Vec<_>>::new();
     for group in network.groups.iter().filter(|group| network.select(&group.name).is_ok()) {
         let variables = group.model.variables.iter().map(|variable| variable.name);

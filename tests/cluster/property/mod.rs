@@ -14,16 +14,14 @@ use std::collections::BTreeSet;
 use neurond::numeric::simd;
 use serde_json::Value;
 
-use crate::harness::Cluster;
-use author::Author;
+use crate::harness::{Cluster, setting};
+pub use author::{Author, addressed, inspect};
+pub use neurons::strength;
 use trial::Trial;
+pub use trial::{difference, records};
 
 const MOST_NODES: u64 = 4;
 const DEFAULT_CASES: u64 = 100;
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().expect(name))
-}
 
 /// Nodes that differ in vector width, as far as this machine can.
 fn mixed_cluster(nodes: u64) -> Cluster {

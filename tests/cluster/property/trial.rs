@@ -91,7 +91,7 @@ impl Drop for Trial<'_> {
 }
 
 /// A Run's spikes and samples in the interpreter's form, however they were cut into parts.
-fn records(run: &Value) -> BTreeMap<String, Value> {
+pub fn records(run: &Value) -> BTreeMap<String, Value> {
     let replies = std::slice::from_ref(run);
     let parts = |field: &str| run[field].as_array().unwrap();
     let mut records = BTreeMap::new();
@@ -107,7 +107,7 @@ fn records(run: &Value) -> BTreeMap<String, Value> {
 }
 
 /// The first place where `actual` lacks something of `expected`. Numbers must be equal.
-fn difference(expected: &Value, actual: &Value) -> Option<String> {
+pub fn difference(expected: &Value, actual: &Value) -> Option<String> {
     match (expected, actual) {
         (Value::Object(fields), Value::Object(found))
             if fields.keys().all(|k| found.contains_key(k)) =>

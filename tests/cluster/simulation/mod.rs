@@ -1,0 +1,101 @@
+//! Random scripts give the same answers on a cluster that keeps failing as on one that never does.
+//!
+//! The coordinator, its store and the shards are the real ones. Links, the disk and the clock are
+//! simulated on one thread, so a seed always gives the same schedule.
+//!
+//! `SIMULATION_SCHEDULES` sets the number of schedules, and `SIMULATION_SEED` the first seed. A
+//! failure prints its seed; a single schedule also prints its commands, orders and faults as they happen.
+
+mod client;
+mod faults;
+mod node;
+mod script;
+mod world;
+
+use std::collections::BTreeMap;
+use std::panic::catch_unwind;
+use std::time::Duration;
+
+use crate::harness::setting;
+use client::Client;
+use faults::Schedule;
+use script::Script;
+use world::World;
+
+const DEFAULT_SCHEDULES: u64 = 200;
+/// Simulated time after which a schedule counts as hung.
+const HUNG: Duration = Duration::from_secs(600);
+const MOST_FAILURES: usize = 10;
+
+/// What the schedules must have met between them to mean something.
+const WANTED: [&str; 20] = [
+    "DropLink",
+    "KillNode",
+    "Terminate",
+    "Drain",
+    "Join",
+    "KillCoordinator",
+    "CutPower",
+    "CutPowerInWrite",
+    "StopCoordinator",
+    "FillDisk",
+    "a fault during a rebuild",
+    "a fault during a checkpoint",
+    "a compaction",
+    "restored spikes",
+    "restored levels",
+    "restored spoken spikes",
+    "restored spoken levels",
+    "a pipeline",
+    "a resumed Run",
+    "a started network",
+];
+
+/// Runs a future on a thread's own simulated clock.
+fn simulate<T>(future: impl Future<Output = T>) -> T {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    let runtime = builder.enable_time().start_paused(true).build().unwrap();
+    let limited = async { tokio::time::timeout(HUNG, future).await.expect("the cluster hung") };
+    tokio::task::LocalSet::new().block_on(&runtime, limited)
+}
+
+/// Gives what the schedule met.
+fn run_schedule(seed: u64, is_traced: bool) -> Vec<String> {
+    let script = simulate(Script::write(seed));
+    simulate(async {
+        let world = World::start(Schedule::random(seed, &script), is_traced);
+        world.host(Client::new(&world).follow(&script)).await;
+        world.notes()
+    })
+}
+
+#[test]
+fn every_schedule_of_faults_gives_the_undisturbed_answers() {
+    let first = setting("SIMULATION_SEED", 0);
+    let schedules = setting("SIMULATION_SCHEDULES", DEFAULT_SCHEDULES);
+    let (mut met, mut failed) = (BTreeMap::<_, u64>::new(), Vec::new());
+    for seed in first..first + schedules {
+        match catch_unwind(|| run_schedule(seed, schedules == 1)) {
+            Ok(notes) => notes.into_iter().for_each(|note| *met.entry(note).or_default() += 1),
+            Err(_) => {
+                eprintln!("repeat that with SIMULATION_SEED={seed} SIMULATION_SCHEDULES=1");
+                failed.push(seed);
+            }
+        }
+        if failed.len() == MOST_FAILURES {
+            break;
+        }
+    }
+    eprintln!("{met:#?}");
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+    for wanted in WANTED.into_iter().filter(|_| schedules >= DEFAULT_SCHEDULES) {
+        assert!(met.contains_key(wanted), "no schedule met {wanted}");
+    }
+}
+
+#[test]
+fn a_seed_repeats_its_schedule() {
+    for seed in 0..5 {
+        assert_eq!(run_schedule(seed, false), run_schedule(seed, false), "seed {seed}");
+    }
+}
