@@ -14,6 +14,8 @@ use crate::property::{Author, addressed, inspect};
 
 type Edit = fn(&mut Author, &Network) -> Option<Value>;
 
+// A script is a few dozen steps, so their size does not matter.
+#[allow(clippy::large_enum_variant)]
 pub enum Action {
     Command(pb::Command),
     Watch(pb::WatchRequest),
