@@ -71,7 +71,7 @@ struct Writer {
 
 impl Writer {
     async fn write(&mut self) -> Vec<Records> {
-        let churns = self.author.largest_group <= 8 && self.author.dice.chance(0.12);
+        let churns = self.author.largest_group <= 8 && self.author.dice.chance(0.3);
         let churn_at = churns.then(|| self.author.dice.within(8..=18));
         let mut turn = 0;
         while let Some(commands) = self.author.next(&self.networks) {
@@ -185,18 +185,22 @@ impl Writer {
         let network = &self.networks["first"];
         let Some(&(source, target)) = network.links().iter().next() else { return };
         self.author.focus = [source, target].map(|end| network.groups[end].name.clone()).to_vec();
-        let mut edits = vec![Author::reweigh as Edit; self.author.dice.pick(&[3, 12])];
+        let mut edits = vec![Author::reweigh as Edit; self.author.dice.pick(&[3, 6])];
         edits.extend([Author::connect as Edit, Author::disconnect]);
         let inputs = [Author::pass, Author::stimulate, Author::speak];
-        let end = self.lines.len() + self.author.dice.within(200..=500);
+        let end = self.lines.len() + self.author.dice.within(50..=120);
         // A writer gives nothing if it happens upon other groups.
         for _ in 0..5000 {
             if self.lines.len() >= end {
                 break;
             }
             let dice = &mut self.author.dice;
-            let write = if dice.chance(0.95) { dice.pick(&edits) } else { dice.pick(&inputs) };
-            if let Some(command) = write(&mut self.author, &self.networks["first"]) {
+            let write = if dice.chance(0.85) { dice.pick(&edits) } else { dice.pick(&inputs) };
+            if let Some(mut command) = write(&mut self.author, &self.networks["first"]) {
+                // An update of listed pairs supersedes none, so each copy lengthens the history.
+                if command["update"]["pairs"].is_object() {
+                    command = json!({"apply": {"commands": vec![command; 30]}});
+                }
                 self.command(addressed("first", command)).await;
             }
         }
