@@ -1,6 +1,6 @@
 //! Takes an [`Image`] of a network from its shards, and builds new shards from one.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
 
@@ -8,7 +8,7 @@ use super::network::memory;
 use super::shards::Shards;
 use crate::error::Result;
 use crate::image::{Body, Compaction, Image, PieceId, Wiring};
-use crate::order::{Dumped, List, Order, Reply, Restore, ShardId};
+use crate::order::{Dumped, List, Order, Reply, Restore, Saved, ShardId};
 use crate::plan::{Host, Plan, Step};
 use crate::store::Store;
 
@@ -24,31 +24,38 @@ pub async fn capture(
     now: u64,
 ) -> Result<(Image, Vec<(PieceId, Bytes)>)> {
     wiring.prune(plan);
+    let replies = shards.call(&every_shard(plan), Order::Save).await?;
+    let saved = replies.into_iter().map(|(shard, reply)| match reply {
+        Reply::Saved(saved) => (shard, *saved),
+        _ => unreachable!("a Save's reply"),
+    });
+    let saved: BTreeMap<ShardId, Saved> = saved.collect();
     for compaction in wiring.compactions(plan) {
-        let dumped = dump(&compaction, plan, shards).await?;
+        let mut dumped = Vec::new();
+        for shard in plan.shards_of(&compaction.list.targets) {
+            let mut found = dump(&compaction, shard, shards).await?;
+            let held = &saved[&shard].signals.spikes;
+            let in_flight = saved.values().flat_map(|it| it.signals.spikes.iter().copied());
+            let missed = in_flight.filter(|spike| held.binary_search(spike).is_err());
+            wiring.date_after(&compaction, &mut found, missed, now);
+            dumped.append(&mut found);
+        }
         wiring.compact(&compaction, dumped);
     }
     let pieces = wiring.unstored_pieces();
-    let replies = shards.call(&every_shard(plan), Order::Save).await?;
-    let saved = replies.into_iter().map(|(_, reply)| match reply {
-        Reply::Saved(saved) => *saved,
-        _ => unreachable!("a Save's reply"),
-    });
-    Ok((Image::new(now, plan, wiring, saved.collect()), pieces))
+    Ok((Image::new(now, plan, wiring, saved.into_values().collect()), pieces))
 }
 
-async fn dump(compaction: &Compaction, plan: &Plan, shards: &mut Shards) -> Result<Vec<Dumped>> {
+async fn dump(compaction: &Compaction, shard: ShardId, shards: &mut Shards) -> Result<Vec<Dumped>> {
     let (list, mut dumped) = (&compaction.list, Vec::new());
-    for shard in plan.shards_of(&list.targets) {
-        let mut from = Some(0);
-        while let Some(source) = from.take() {
-            let page = Order::Dump(List { from: (source, 0), ..list.clone() });
-            for (_, reply) in shards.call(&[shard], page).await? {
-                let Reply::Dumped(page) = reply else { unreachable!("a Dump's reply") };
-                let last = page.last().filter(|_| page.len() >= list.limit as usize);
-                from = last.map(|last| last.synapse.source + 1);
-                dumped.extend(page);
-            }
+    let mut from = Some(0);
+    while let Some(source) = from.take() {
+        let page = Order::Dump(List { from: (source, 0), ..list.clone() });
+        for (_, reply) in shards.call(&[shard], page).await? {
+            let Reply::Dumped(page) = reply else { unreachable!("a Dump's reply") };
+            let last = page.last().filter(|_| page.len() >= list.limit as usize);
+            from = last.map(|last| last.synapse.source + 1);
+            dumped.extend(page);
         }
     }
     Ok(dumped)

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::encode;
 use super::wiring::{Bundle, Change, Kind, WORK_PER_CHANGE, Wiring};
 use crate::order::{
-    Connect, Delays, Dumped, List, Listed, NeuronSet, Order, Rule, Scope, Selection, Values,
+    Connect, Delays, Dumped, List, Listed, NeuronSet, Order, Rule, Scope, Selection, Spike, Values,
 };
 use crate::plan::Plan;
 
@@ -59,6 +59,37 @@ impl Wiring {
                 })
             })
             .collect()
+    }
+
+    /// A shard forgets a synapse's birth once it holds no earlier spike of the source. Other shards
+    /// may still hold one, and a rebuild would give it to the synapse, which it has `missed`. So
+    /// such a synapse is dated after the spike.
+    pub fn date_after(
+        &self,
+        compaction: &Compaction,
+        dumped: &mut [Dumped],
+        missed: impl Iterator<Item = Spike>,
+        now: u64,
+    ) {
+        let mut latest = BTreeMap::<u32, u64>::new();
+        for Spike { tick, neuron } in missed {
+            latest.entry(neuron).and_modify(|it| *it = tick.max(*it)).or_insert(tick);
+        }
+        let changes = self.bundles[&compaction.groups].changes.iter();
+        let connects: Vec<(u64, u32)> = changes
+            .filter_map(|change| match change.kind {
+                Kind::Connect { ordinal, .. } => Some((self.tick_of(change), ordinal)),
+                _ => None,
+            })
+            .collect();
+        for found in dumped.iter_mut().filter(|found| found.connect == 0) {
+            if let Some(&sent) = latest.get(&found.synapse.source)
+                && sent + u64::from(found.synapse.delay) > now
+                && let Some(later) = connects.get(connects.partition_point(|it| it.0 < sent))
+            {
+                found.connect = later.1;
+            }
+        }
     }
 
     /// Takes every synapse that the shards hold between the two groups.

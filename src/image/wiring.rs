@@ -227,6 +227,11 @@ impl Wiring {
         changes
     }
 
+    /// When a change landed, on the present clock.
+    pub(super) fn tick_of(&self, change: &Change) -> u64 {
+        if change.sequence < self.reset_sequence { 0 } else { change.tick }
+    }
+
     /// The steps that repeat a change, whose body is `encoded`, on the plan's present shards.
     pub fn repeat(&self, change: &Change, encoded: &[u8], plan: &mut Plan) -> Result<Vec<Step>> {
         let order = decode(encoded)?;
@@ -235,7 +240,7 @@ impl Wiring {
             Order::Connect(connect) => plan.reconnect(connect),
             order => vec![Step { shards: (0..plan.shards().len() as u32).collect(), order }],
         };
-        let tick = if change.sequence < self.reset_sequence { 0 } else { change.tick };
+        let tick = self.tick_of(change);
         let order = Order::Restore(Restore::Date { tick, seed: change.seed });
         if let Some(shards) = steps.last().map(|step| step.shards.clone()) {
             steps.insert(0, Step { shards, order });
