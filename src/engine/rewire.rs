@@ -67,7 +67,7 @@ impl Shard {
     pub(super) fn terminate(&mut self, doomed: &NeuronSet) -> u64 {
         let mut removed = 0;
         for source in doomed.iter() {
-            let spikes = self.spikes.remove_source(source, &mut self.neurons);
+            let spikes = self.spikes.remove_source(source, self.now, &mut self.neurons);
             self.stored -= spikes;
             removed += spikes + self.neurons.levels.edit_outgoing(source, &mut |_| Verdict::Cut);
         }

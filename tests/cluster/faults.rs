@@ -158,6 +158,19 @@ fn a_new_synapse_carries_no_old_spike() {
 }
 
 #[test]
+fn a_replaced_synapse_carries_no_old_spike_after_a_neighbours_end() {
+    let cluster = Cluster::start(2);
+    let api = source_and_sinks(&cluster, "again");
+    let synapse = json!({"source": "a", "target": "sinks[0]", "delay_ticks": 5});
+    api.call("Connect", synapse.clone());
+    assert_eq!(arrivals(&api, 1), []);
+    api.call("Disconnect", json!({"source": "a", "target": "sinks[0]"}));
+    api.call("Terminate", json!({"neurons": ["sinks[1]"]}));
+    api.call("Connect", synapse);
+    assert_eq!(arrivals(&api, 20), []);
+}
+
+#[test]
 fn a_removal_spares_other_synapses() {
     let cluster = Cluster::start(2);
     let api = source_and_sinks(&cluster, "cut");

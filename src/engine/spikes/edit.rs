@@ -216,9 +216,10 @@ impl SpikeSynapses {
     }
 
     /// Removes every synapse out of a terminated source, and counts them.
-    pub fn remove_source(&mut self, source: u32, neurons: &mut Neurons) -> u64 {
+    pub fn remove_source(&mut self, source: u32, now: u64, neurons: &mut Neurons) -> u64 {
         let removed = self.edit(source, neurons, &mut |_| Verdict::Cut);
-        self.rows.take(source, |row: &Row| row.runs().is_empty());
+        // An empty row still matters while a spike of its source is in flight.
+        self.rows.take(source, |row: &Row| row.runs().is_empty() && row.busy_until <= now);
         removed
     }
 

@@ -99,3 +99,9 @@ fn a_seed_repeats_its_schedule() {
         assert_eq!(run_schedule(seed, false), run_schedule(seed, false), "seed {seed}");
     }
 }
+
+/// A source's spike is in flight on one shard while another's new synapses from it are compacted.
+#[test]
+fn compaction_gives_no_synapse_a_spike_from_before_its_birth() {
+    assert!(!run_schedule(1495, false).is_empty());
+}
