@@ -12,7 +12,7 @@ use crate::coordinator::limits::{LANE_CALLS, MAX_DESCRIBED_GROUPS};
 use crate::coordinator::news::News;
 use crate::coordinator::request::{Answer, Request};
 use crate::coordinator::sync::lock;
-use crate::error::{Error, Kind};
+use crate::error::{Error, Kind, Result};
 use crate::proto::v1 as pb;
 use crate::store::Synced;
 
@@ -111,7 +111,14 @@ impl Network {
         match (job, outage) {
             (Job::Command(request, caller), _) if matches!(*request, Request::GetNetwork(_)) => {
                 if groups.is_none() {
-                    *groups = Some(self.outline_groups().await.unwrap_or_default());
+                    match self.outline_groups().await {
+                        Err(error) if error.kind == Kind::Unavailable => {
+                            caller.send(Err(error), Synced::default());
+                            return None;
+                        }
+                        // Of a damaged network, the summary's `error` is all there is to tell.
+                        outline => *groups = Some(outline.unwrap_or_default()),
+                    }
                 }
                 let (summary, synced) = lock(&self.status.summary).clone();
                 let groups = groups.clone().unwrap_or_default();
@@ -132,10 +139,10 @@ impl Network {
     }
 
     /// The groups that are stored, on no node.
-    async fn outline_groups(&self) -> Option<Vec<pb::Group>> {
-        let (history, image) = self.read_stored().await.ok()?;
-        let mut groups = replay::outline(&image, &history).ok()?.groups(MAX_DESCRIBED_GROUPS);
+    async fn outline_groups(&self) -> Result<Vec<pb::Group>> {
+        let (history, image) = self.read_stored().await?;
+        let mut groups = replay::outline(&image, &history)?.groups(MAX_DESCRIBED_GROUPS);
         groups.iter_mut().for_each(|group| group.nodes.clear());
-        Some(groups)
+        Ok(groups)
     }
 }

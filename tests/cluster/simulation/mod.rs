@@ -105,3 +105,8 @@ fn a_seed_repeats_its_schedule() {
 fn compaction_gives_no_synapse_a_spike_from_before_its_birth() {
     assert!(!run_schedule(1495, false).is_empty());
 }
+
+#[test]
+fn a_network_on_an_unreadable_disk_is_not_described_as_having_no_groups() {
+    assert!(!run_schedule(9236, false).is_empty());
+}
