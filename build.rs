@@ -14,12 +14,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("descriptor.bin"), public.encode_to_vec())?;
     for files in [public, protox::compile(LINK, ["proto"])?] {
+        let mut config = tonic_prost_build::Config::new();
+        config.prost_path("crate::proto::packed");
         tonic_prost_build::configure()
             // The generated `Client::connect` would collide with the Connect call.
             .build_transport(false)
             .btree_map(".")
             .bytes(".neurond.link")
-            .compile_fds(files)?;
+            .compile_fds_with_config(files, config)?;
     }
     Ok(())
 }

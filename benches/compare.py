@@ -153,6 +153,8 @@ def actors_pass() -> Iterator[Ratio]:
         arguments = ("erlang_peer.escript", "actors-pass", "--nodes", nodes)
         erlang = peer("Erlang", *arguments, judged_by=path)
         yield Ratio(f"`actors-pass` {path}, {nodes} node(s)", (side, path), (erlang, path), target)
+    one_thread = ours("actors-pass", "--threads", "1", judged_by=path)
+    yield Ratio(f"`actors-pass` {path}", (own, path), (one_thread, path), 1)
 
 
 def dag() -> Iterator[Ratio]:

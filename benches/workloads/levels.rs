@@ -1,9 +1,10 @@
 //! Level neurons: spawning, and passes through layered and irregular networks.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread;
 
 use neurond::engine::{Progress, Shard};
+use neurond::numeric::crew::Crew;
 use neurond::order::{Advance, Input, Order, Probe};
 use neurond::plan::{Host, Plan};
 use neurond::proto::v1::{self as pb, command::Kind, command_result};
@@ -173,6 +174,9 @@ pub fn mlp(options: &Options) -> Value {
     let commands = layers(&[784, 512, 512, 10], "tanh", true, |_| String::new());
     let (rig, mut row) = built(options, &commands);
     let mut session = rig.session();
+    let (mut batch, mut single) =
+        (Passes::new("l0", 784, "l3", 256), Passes::new("l0", 784, "l3", 1));
+    assert_eq!(batch.ask(&mut session)[..10], single.ask(&mut session), "a batch's first row");
     for rows in [1, 256] {
         let mut passes = Passes::new("l0", 784, "l3", rows);
         let times = Times::for_a_second(|| assert_eq!(passes.ask(&mut session).len(), 10 * rows));
@@ -184,7 +188,7 @@ pub fn mlp(options: &Options) -> Value {
     row
 }
 
-/// Batches of 256 rows on bare shards, a thread each: no gRPC, coordinator or log.
+/// Batches of 256 rows on a bare shard and its crew: no gRPC, coordinator or log.
 fn engine_alone(commands: &[Value], threads: u32) -> Times {
     let mut plan = Plan::new(&pb::CreateNetworkRequest::default()).unwrap();
     let (hosts, mut shards) = ([Host { id: 1, name: "here".into(), threads, load: 0 }], Vec::new());
@@ -219,23 +223,15 @@ fn engine_alone(commands: &[Value], threads: u32) -> Times {
         ..Advance::default()
     };
     let order = Arc::new(Order::Advance(advance));
-    let mail: Vec<_> = shards.iter().map(|_| Mutex::new(Vec::new())).collect();
-    let run = |(id, shard): (u32, &mut Shard)| {
-        shard.apply(&order);
-        let mut post = |_, to: &[u32], frame: bytes::Bytes| {
-            to.iter().for_each(|&to| mail[to as usize].lock().unwrap().push((id, frame.clone())));
-        };
-        while !matches!(shard.run(&mut post), Progress::Done(_)) {
-            let frames = std::mem::take(&mut *mail[id as usize].lock().unwrap());
-            frames.into_iter().for_each(|(sender, frame)| shard.receive(sender, frame));
-        }
+    let [shard] = &mut shards[..] else { panic!("a network of this size is one shard") };
+    let mut measure = || {
+        Times::for_a_second(|| {
+            shard.apply(&order);
+            while !matches!(shard.run(&mut |_, _, _| {}), Progress::Done(_)) {}
+        })
     };
-    Times::for_a_second(|| {
-        thread::scope(|scope| {
-            let mut each = (0..).zip(&mut shards);
-            let own = each.next().unwrap();
-            each.for_each(|other| drop(scope.spawn(|| run(other))));
-            run(own);
-        });
-    })
+    match Crew::new(threads as usize).unwrap() {
+        Some(crew) => crew.lead(measure),
+        None => measure(),
+    }
 }

@@ -25,7 +25,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
-use crate::server;
+use crate::{server, transport::linger};
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -51,7 +51,8 @@ pub fn main() -> ExitCode {
         matches!(command, Command::Serve { .. } | Command::Coordinator(_) | Command::Node { .. });
     common.log_level.get_or_insert(if is_server { LevelFilter::INFO } else { LevelFilter::ERROR });
     start_logging(&common);
-    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+    let runtime = if is_server { linger::runtime() } else { tokio::runtime::Runtime::new() };
+    let outcome = runtime.map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(dispatch(command, &common));
         // A temporary cluster may be in the middle of work that nobody wants any more.
         runtime.shutdown_background();

@@ -9,6 +9,7 @@ use prost::Message;
 use tokio_stream::{Stream, StreamExt};
 
 use super::BoxStream;
+use super::aside::aside_if_large;
 use super::jobs::{Job, Lane, Replacement};
 use super::ledger::Pledge;
 use super::limits::{MAX_FILE_BYTES, MAX_LOADS};
@@ -79,7 +80,7 @@ impl Registry {
     ) -> Result<Answer> {
         let bytes = file.new_pieces.iter().map(|(_, piece)| piece.len()).sum();
         let (image, snapshot) =
-            snapshot::aside_if_large(bytes, move || unpack(file)).await.map_err(in_chunk)?;
+            aside_if_large(bytes, move || unpack(file)).await.map_err(in_chunk)?;
         let given =
             [&request.network, &snapshot.cover.network].into_iter().find(|it| !it.is_empty());
         let name = given.map_or(DEFAULT_NETWORK, String::as_str).to_owned();

@@ -24,7 +24,7 @@ pub async fn capture(
     now: u64,
 ) -> Result<(Image, Vec<(PieceId, Bytes)>)> {
     wiring.prune(plan);
-    let replies = shards.call(&every_shard(plan), Order::Save).await?;
+    let replies = shards.call(&plan.all_shards(), Order::Save).await?;
     let saved = replies.into_iter().map(|(shard, reply)| match reply {
         Reply::Saved(saved) => (shard, *saved),
         _ => unreachable!("a Save's reply"),
@@ -87,13 +87,9 @@ pub async fn rebuild(
         pipeline.send(wiring.repeat(change, &encoded, &mut plan)?, encoded.len()).await?;
     }
     let order = Order::Restore(Restore::Finish { seed: plan.seed() });
-    pipeline.send(vec![Step { shards: every_shard(&plan), order }], 0).await?;
+    pipeline.send(vec![Step { shards: plan.all_shards(), order }], 0).await?;
     pipeline.drain(0).await?;
     Ok((plan, wiring.clone()))
-}
-
-fn every_shard(plan: &Plan) -> Vec<ShardId> {
-    (0..plan.shards().len() as ShardId).collect()
 }
 
 /// Sends orders without waiting for each, and counts the synapses that they make and remove.

@@ -10,6 +10,7 @@
 //! Nothing here reads a clock but tokio's, iterates in hash order or selects at random, so on one
 //! thread with paused time the same messages give the same run.
 
+mod aside;
 mod checkpoints;
 mod cluster;
 mod files;

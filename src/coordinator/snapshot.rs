@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 use uuid::Uuid;
 
-use super::handle::task_panicked;
+use super::aside::aside_if_large;
 use super::shards::Shards;
 use super::stored::{self, Cover, Role, Tally};
 use crate::error::Result;
@@ -14,8 +14,6 @@ use crate::plan::Plan;
 use crate::proto::v1 as pb;
 use crate::store::{Checkpoint, PieceId, Store};
 
-/// Above this many bytes, encoding or decoding would hold up a thread that other tasks share.
-const LARGE_BYTES: usize = 1 << 20;
 /// A guess at an image's bytes for each neuron.
 const NEURON_BYTES: usize = 64;
 
@@ -109,15 +107,4 @@ pub fn new_piece_id() -> PieceId {
 
 pub async fn decode_image(encoded: Bytes) -> Result<Image> {
     aside_if_large(encoded.len(), move || Image::decode(&encoded)).await
-}
-
-/// Does work on that many bytes, on a thread of its own if they are many.
-pub async fn aside_if_large<T: Send + 'static>(
-    bytes: usize,
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    if bytes <= LARGE_BYTES {
-        return work();
-    }
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(task_panicked()))
 }

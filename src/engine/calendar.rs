@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use super::prefetch::prefetch;
+
 /// The most emptied days kept for their capacity.
 const SPARE_DAYS: usize = 4;
 
@@ -30,13 +32,16 @@ impl<T> Calendar<T> {
         self.first = next_tick;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn file(&mut self, due: u64, event: T) {
         let day = due.checked_sub(self.first).expect("an event was filed after its tick") as usize;
         while self.days.len() <= day {
             self.days.push_back(self.spare.pop().unwrap_or_default());
         }
-        self.days[day].push(event);
+        let day = &mut self.days[day];
+        day.push(event);
+        // Dozens of days grow in turn, which is more streams than the hardware follows.
+        day.spare_capacity_mut().get(3).into_iter().for_each(prefetch);
     }
 
     /// The events of `tick`, in the order filed. Call it for every tick, and [`Self::recycle`] after.

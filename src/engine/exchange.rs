@@ -217,7 +217,11 @@ impl Exchange {
                     0 => spikes.push(Spike { tick, neuron }),
                     count => {
                         self.rows.clear();
-                        self.rows.extend((0..count).map(|_| words.get_f32_le()));
+                        let values =
+                            words.split_off(..4 * count as usize).expect("a frame is whole");
+                        self.rows.extend(
+                            values.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)),
+                        );
                         levels.hear(neuron, tick, &self.rows);
                     }
                 }

@@ -7,7 +7,7 @@ use super::{
     directory::{Directory, Stretch},
 };
 use crate::{
-    numeric::simd,
+    numeric::{simd, transpose::transpose},
     order::{Input, InputKind},
 };
 
@@ -16,8 +16,6 @@ use crate::{
 pub struct Feeder {
     /// Each stretch with its first neuron's place in a row, and the step to the next neuron's.
     parts: Vec<(Stretch, usize, usize)>,
-    /// One neuron's value in each row of the step.
-    column: Vec<f32>,
 }
 
 impl Feeder {
@@ -30,7 +28,7 @@ impl Feeder {
                 parts.push((stretch, first, stride));
             }
         }
-        Self { parts, column: Vec::new() }
+        Self { parts }
     }
 }
 
@@ -44,7 +42,7 @@ fn members(
 
 impl Shard {
     /// Applies the rows that take effect now, if any: one, or `count` of them as a batch.
-    pub(super) fn feed(&mut self, input: &Input, feeder: &mut Feeder, count: usize) {
+    pub(super) fn feed(&mut self, input: &Input, feeder: &Feeder, count: usize) {
         let Some(elapsed) = self.now.checked_sub(input.at) else { return };
         let (period, width) = (input.ticks_per_row.max(1), input.row_len as usize);
         let first = (elapsed / period) as usize * width;
@@ -57,22 +55,28 @@ impl Shard {
         }
     }
 
-    fn pass(&mut self, input: &Input, feeder: &mut Feeder, rows: &[f32]) {
+    fn pass(&mut self, input: &Input, feeder: &Feeder, rows: &[f32]) {
         let (levels, width) = (&mut self.neurons.levels, input.row_len as usize);
         if levels.is_lingering() {
             let passed: crate::order::NeuronSet =
                 input.targets.iter().flat_map(|target| target.neurons.ranges()).cloned().collect();
             levels.note_passed(|source| passed.contains(source), self.now);
         }
+        let count = rows.len() / width;
+        let columns = if count == 1 {
+            rows
+        } else {
+            self.fed.resize(self.fed.len().max(rows.len()), 0.0);
+            transpose(rows, width, &mut self.fed, count);
+            &self.fed
+        };
         let mut firing = Vec::new();
         for part in &feeder.parts {
             for (slot, _, place) in members(part) {
                 if let Some(population) = part.0.family.population() {
                     firing.push((population, slot, rows[place] > 0.0));
                 } else {
-                    feeder.column.clear();
-                    feeder.column.extend(rows[place..].iter().step_by(width));
-                    levels.pass(slot, &feeder.column, input.ticks_per_row == 0);
+                    levels.pass(slot, &columns[place * count..][..count], input.ticks_per_row == 0);
                 }
             }
         }
@@ -84,8 +88,8 @@ impl Shard {
         }
     }
 
-    fn stimulate(&mut self, feeder: &mut Feeder, rows: &[f32], width: usize) {
-        let (neurons, column) = (&mut self.neurons, &mut feeder.column);
+    fn stimulate(&mut self, feeder: &Feeder, rows: &[f32], width: usize) {
+        let (neurons, column) = (&mut self.neurons, &mut self.fed);
         simd::vectorize(
             #[inline(always)]
             || {

@@ -14,6 +14,8 @@ mod neurons;
 mod paged;
 mod pattern;
 mod population;
+mod prefetch;
+mod regroup;
 mod restore;
 mod rewire;
 mod roster;
@@ -62,6 +64,8 @@ pub struct Shard {
     /// The living neurons and spike synapses, and the terminated ones still stored.
     stored: u64,
     garbage: u64,
+    /// Scratch for a step's rows: for a Stimulate one neuron's values, and for a Pass each place's.
+    fed: Vec<f32>,
     job: Option<Box<tick::Job>>,
     restoring: Option<Box<restore::Restoring>>,
 }
@@ -79,6 +83,7 @@ impl Shard {
             shifts_are_stale: false,
             stored: 0,
             garbage: 0,
+            fed: Vec::new(),
             job: None,
             restoring: None,
         }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{directory::Stretch, pattern::NONE};
+use super::{directory::Stretch, pattern::NONE, regroup::Regrouper};
 use crate::{
     numeric::random::{Draws, Purpose, Stream},
     order::{Connect, Rule},
@@ -152,7 +152,8 @@ impl Generator<'_> {
         if log_miss == 0.0 {
             return;
         }
-        self.by_target(|member, stream, rows| {
+        let expected = probability * sources * f64::from(self.targets.len());
+        self.by_target(expected as u64, |member, stream, rows| {
             let (own, mut row) = (own_row(member), -1.0);
             loop {
                 row += 1.0 + (libm::log(stream.unit()) / log_miss).floor();
@@ -167,41 +168,29 @@ impl Generator<'_> {
     fn counted(&mut self, count: impl Fn(usize) -> u32) {
         let own_row = self.own_rows();
         let mut urn = Urn::new(self.connect.sources.len(), self.connect.allow_repeats);
-        self.by_target(|member, stream, rows| {
+        let total = (0..self.targets.slots.len()).map(|member| u64::from(count(member))).sum();
+        self.by_target(total, |member, stream, rows| {
             urn.draw(count(member), own_row(member), stream, rows)
         });
     }
 
-    /// Lets each target draw its sources, and regroups them by source. Drawing everything twice,
-    /// to count and then to place, halves the memory needed.
-    fn by_target(&mut self, mut draw: impl FnMut(usize, &mut Stream, &mut Vec<u32>)) {
-        let mut rows = Vec::new();
-        let mut each_target = |take: &mut dyn FnMut(u32, &[u32])| {
-            for (member, &position) in self.targets.positions.iter().enumerate() {
-                rows.clear();
-                draw(member, &mut self.draws.stream(u64::from(position)), &mut rows);
-                take(member as u32, &rows);
-            }
-        };
-        let mut cursors = vec![0u32; self.connect.sources.len() as usize];
-        each_target(&mut |_, rows| rows.iter().for_each(|&row| cursors[row as usize] += 1));
-        let mut total = 0;
-        for cursor in &mut cursors {
-            total += std::mem::replace(cursor, total);
+    /// Lets each target draw its sources, about `expected` in all, and regroups them by source.
+    fn by_target(
+        &mut self,
+        expected: u64,
+        mut draw: impl FnMut(usize, &mut Stream, &mut Vec<u32>),
+    ) {
+        let (connect, mut rows) = (self.connect, Vec::new());
+        let mut pairs = Regrouper::new(connect.sources.len(), self.targets.len(), expected);
+        for (member, &position) in self.targets.positions.iter().enumerate() {
+            rows.clear();
+            draw(member, &mut self.draws.stream(u64::from(position)), &mut rows);
+            pairs.add(member as u32, &rows);
         }
-        let mut members = vec![0u32; total as usize];
-        each_target(&mut |member, rows| {
-            for &row in rows {
-                let cursor = &mut cursors[row as usize];
-                members[*cursor as usize] = member;
-                *cursor += 1;
-            }
+        let source_at = connect.sources.neuron_at();
+        pairs.drain(|row, members| {
+            self.emit(source_at(row).expect("a drawn row is a position"), row, members, &[]);
         });
-        let mut start = 0;
-        for ((row, source), end) in (0..).zip(self.connect.sources.iter()).zip(cursors) {
-            self.emit(source, row, &members[start..end as usize], &[]);
-            start = end as usize;
-        }
     }
 
     /// Replays every source's draws, and keeps those that land here.

@@ -11,15 +11,15 @@ struct Store {
     id: u32,
     /// The ordinal of the Connect that made it.
     connect: u32,
-    charge: f32,
-    /// Recharged in this tick, so not to decay in it.
-    fresh: bool,
 }
 
 #[derive(Clone, Default)]
 struct Bank {
     /// In order of creation, which is the order of the sum.
     stores: Vec<Store>,
+    charges: Vec<f32>,
+    /// Recharged in this tick, so not to decay in it.
+    fresh: Vec<bool>,
     closed: usize,
     charged: bool,
 }
@@ -39,9 +39,11 @@ impl Stores {
             self.places.push((0, 0));
             self.places.len() as u32 - 1
         });
-        let stores = &mut self.banks.get_mut(slot).stores;
-        self.places[id as usize] = (slot, stores.len() as u32);
-        stores.push(Store { id, connect, charge: 0.0, fresh: false });
+        let bank = self.banks.get_mut(slot);
+        self.places[id as usize] = (slot, bank.stores.len() as u32);
+        bank.stores.push(Store { id, connect });
+        bank.charges.push(0.0);
+        bank.fresh.push(false);
         id
     }
 
@@ -49,10 +51,13 @@ impl Stores {
         let (slot, place) = self.places[id as usize];
         self.free.push(id);
         let bank = self.banks.get_mut(slot);
-        bank.stores[place as usize] = Store { id: CLOSED, connect: 0, charge: 0.0, fresh: false };
+        bank.stores[place as usize] = Store { id: CLOSED, connect: 0 };
+        bank.charges[place as usize] = 0.0;
         bank.closed += 1;
         if 2 * bank.closed > bank.stores.len() {
             bank.closed = 0;
+            bank.charges = bank.open(&bank.charges).collect();
+            bank.fresh = bank.open(&bank.fresh).collect();
             bank.stores.retain(|store| store.id != CLOSED);
             bank.stores.shrink_to_fit();
             for (place, store) in (0..).zip(&bank.stores) {
@@ -74,38 +79,36 @@ impl Stores {
     /// The charges of a neuron's stores, unless all are empty.
     pub fn charges(&self, slot: u32) -> Option<Vec<f32>> {
         let bank = self.banks.get(slot);
-        let open = bank.stores.iter().filter(|store| store.id != CLOSED);
-        bank.charged.then(|| open.map(|store| store.charge).collect())
+        bank.charged.then(|| bank.open(&bank.charges).collect())
     }
 
     pub fn set_charges(&mut self, slot: u32, charges: &[f32]) {
         let bank = self.banks.get_mut(slot);
-        let open = bank.stores.iter_mut().filter(|store| store.id != CLOSED);
-        open.zip(charges).for_each(|(store, &charge)| store.charge = charge);
+        let open =
+            bank.stores.iter().zip(&mut bank.charges).filter(|(store, _)| store.id != CLOSED);
+        open.zip(charges).for_each(|((_, stored), &charge)| *stored = charge);
         bank.charged = true;
     }
 
     pub fn recharge(&mut self, id: u32, weight: f32) {
         let (slot, place) = self.places[id as usize];
         let bank = self.banks.get_mut(slot);
-        let store = &mut bank.stores[place as usize];
-        (store.charge, store.fresh) = (weight, true);
+        (bank.charges[place as usize], bank.fresh[place as usize]) = (weight, true);
         bank.charged = true;
     }
 
     /// Takes a neuron's stores through one tick, and returns their sum unless all are empty.
     pub fn step(&mut self, slot: u32, decay: impl FnOnce() -> f32) -> Option<f32> {
         let bank = self.banks.written(slot).filter(|bank| bank.charged)?;
-        let (decay, mut sum) = (decay(), 0.0);
-        bank.charged = false;
-        for store in &mut bank.stores {
-            let charge = store.charge * if store.fresh { 1.0 } else { decay };
-            store.charge = if charge.abs() < EMPTY_BELOW { 0.0 } else { charge };
-            store.fresh = false;
-            bank.charged |= store.charge != 0.0;
-            sum += store.charge;
+        let (decay, mut any_bits) = (decay(), 0);
+        for (charge, &fresh) in bank.charges.iter_mut().zip(&bank.fresh) {
+            let left = *charge * if fresh { 1.0 } else { decay };
+            *charge = if left.abs() < EMPTY_BELOW { 0.0 } else { left };
+            any_bits |= charge.to_bits();
         }
-        Some(sum)
+        bank.fresh.fill(false);
+        bank.charged = any_bits != 0;
+        Some(bank.charges.iter().fold(0.0, |sum, charge| sum + charge))
     }
 
     pub fn drain(&mut self, slot: u32) {
@@ -119,6 +122,15 @@ impl Stores {
 
 impl Bank {
     fn drain(&mut self) {
-        self.stores.iter_mut().for_each(|store| store.charge = 0.0);
+        self.charges.fill(0.0);
+    }
+
+    /// A column's entries for the stores that are not closed.
+    fn open<'a, T: Copy>(&'a self, column: &'a [T]) -> impl Iterator<Item = T> {
+        self.stores
+            .iter()
+            .zip(column)
+            .filter(|(store, _)| store.id != CLOSED)
+            .map(|(_, &entry)| entry)
     }
 }

@@ -67,11 +67,19 @@ impl Shard {
         let directory = &self.neurons.directory;
         let probed: Vec<_> =
             advance.probes.iter().map(|p| directory.stretches(&p.neurons)).collect();
-        let samples = probed.iter().map(|stretches| share_of(stretches)).collect();
-        let mut feeder = advance.input.as_ref().map(|input| Feeder::new(input, directory));
-        if let (Some(input), Some(feeder), 0) = (&advance.input, &mut feeder, advance.ticks) {
+
+        let feeder = advance.input.as_ref().map(|input| Feeder::new(input, directory));
+        if let (Some(input), Some(feeder), 0) = (&advance.input, &feeder, advance.ticks) {
             self.neurons.levels.begin_step(1);
             self.feed(input, feeder, 1);
+        }
+        let mut samples = Vec::new();
+        for (probe, stretches) in advance.probes.iter().zip(&probed) {
+            let mut share = share_of(stretches);
+            for stretch in stretches.iter().filter(|_| advance.ticks == 0) {
+                self.neurons.read(stretch, probe.quantity, None, &mut share.values);
+            }
+            samples.push(share);
         }
         self.job = Some(Box::new(Job {
             order: Arc::clone(order),
@@ -134,7 +142,7 @@ impl Shard {
             return Err(peer);
         }
         // Input comes first: a Pass must undo spoken values before its own signal can arrive.
-        if let (Some(input), Some(feeder)) = (&advance.input, &mut job.feeder) {
+        if let (Some(input), Some(feeder)) = (&advance.input, &job.feeder) {
             self.feed(input, feeder, job.rows as usize);
         }
         self.take_in(Moment::Early(tick), job)?;

@@ -58,11 +58,6 @@ impl Image {
         self.plan.pins()
     }
 
-    /// The plan without shards, which can only describe the network.
-    pub fn plan(&self) -> Result<Plan> {
-        Ok(self.plan.clone())
-    }
-
     pub fn encode(&self) -> Bytes {
         encode(self)
     }

@@ -238,7 +238,7 @@ impl Wiring {
         let mut steps = match order {
             Order::Connect(connect) if !plan.has_living(&connect.sources) => Vec::new(),
             Order::Connect(connect) => plan.reconnect(connect),
-            order => vec![Step { shards: (0..plan.shards().len() as u32).collect(), order }],
+            order => vec![Step { shards: plan.all_shards(), order }],
         };
         let tick = self.tick_of(change);
         let order = Order::Restore(Restore::Date { tick, seed: change.seed });

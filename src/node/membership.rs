@@ -119,6 +119,7 @@ impl Node {
         let mut host = Host::new(self.pool.clone(), Arc::new(uplink));
         let following = async {
             while let Some(batch) = incoming.message().await? {
+                crate::transport::linger::stir();
                 for message in wire::unpack(batch) {
                     let message = message?;
                     match &message {

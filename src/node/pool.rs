@@ -6,10 +6,13 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use std::{hint, io, thread};
 
+use crate::numeric::crew::Crew;
+
 /// A wait spins without a system call for this long, then offers its core to other threads.
 const HARD_SPIN: Duration = Duration::from_micros(4);
-/// How long a thread with nothing to do looks for work before it sleeps.
-const IDLE_SPIN: Duration = Duration::from_micros(25);
+/// How long a thread with nothing to do looks for work before it sleeps: enough for the
+/// next horizon, or a client's next call.
+const IDLE_SPIN: Duration = Duration::from_micros(200);
 
 /// Dropping it ends the threads, once they have emptied the queue.
 pub struct Pool<T> {
@@ -23,11 +26,15 @@ impl<T: Send + 'static> Pool<T> {
         // With too few cores, the thread that a wait depends on may need this very core.
         let hard_spin = if cores > 1 && threads <= cores { HARD_SPIN } else { Duration::ZERO };
         let pool = Self { queue: Arc::new(Queue::new(hard_spin)) };
+        let crew = Crew::new(threads)?;
         for index in 0..threads {
-            let queue = pool.queue.clone();
+            let (queue, crew) = (pool.queue.clone(), crew.clone());
             thread::Builder::new().name(format!("shards-{index}")).spawn(move || {
                 while let Some(item) = queue.pop() {
-                    take_turn(item);
+                    match &crew {
+                        Some(crew) => crew.lead(|| take_turn(item)),
+                        None => take_turn(item),
+                    }
                 }
             })?;
         }

@@ -6,6 +6,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16};
 
+use super::crew;
 use super::lines::{LANES, Lines};
 use super::math::fma;
 use super::simd::level;
@@ -13,10 +14,54 @@ use super::simd::level;
 /// The columns that are stored and computed together.
 pub const TILE: usize = LANES;
 
-/// The inputs of one pass over a batch: their values and one tile's weights fit the first cache.
-const PANEL_INPUTS: usize = 256;
+/// One sum alone waits for each multiply-add in turn, so a single lane takes several tiles at once.
+const TILES_AT_ONCE: usize = 4;
 
 type Line = [f32; LANES];
+
+/// The values that a matrix multiplies: for each input, one or a batch of them.
+#[derive(Clone, Default)]
+pub struct Panel {
+    inputs: usize,
+    lanes: usize,
+    /// A batch is stored by sixteen lanes and then by input, so that a sum reads straight on.
+    values: Lines<f32>,
+}
+
+impl Panel {
+    /// `lanes` is 1 or a multiple of 16. The values are left as they happen to be.
+    pub fn shape(&mut self, inputs: usize, lanes: usize) {
+        assert!(lanes == 1 || lanes.is_multiple_of(LANES));
+        (self.inputs, self.lanes) = (inputs, lanes);
+        if self.values.len() * LANES < inputs * lanes {
+            self.values.resize(inputs * lanes);
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.values.as_flattened_mut()[..self.inputs * self.lanes].fill(0.0);
+    }
+
+    /// An input's value in one lane.
+    #[inline(always)]
+    pub fn value_mut(&mut self, input: usize, lane: usize) -> &mut f32 {
+        match self.lanes {
+            1 => &mut self.values.as_flattened_mut()[input],
+            _ => &mut self.line_mut(input, lane / LANES)[lane % LANES],
+        }
+    }
+
+    /// An input's values in the lanes from `16 * line` on.
+    #[inline(always)]
+    pub fn line_mut(&mut self, input: usize, line: usize) -> &mut Line {
+        &mut self.values[line * self.inputs + input]
+    }
+
+    #[inline(always)]
+    fn lines(&self, line: usize) -> &[Line] {
+        &self.values[line * self.inputs..][..self.inputs]
+    }
+}
 
 #[derive(Clone)]
 pub struct Matrix {
@@ -50,16 +95,21 @@ impl Matrix {
         self.tile_mut(column / TILE)[input][column % TILE] = weight;
     }
 
-    /// Adds the weighted inputs `x[input][lane]` to `acc[column][lane]`, for the columns of the
-    /// given ascending tiles. `acc` holds whole tiles; `lanes` is 1 or a multiple of 16.
-    pub fn accumulate(&self, x: &[f32], lanes: usize, tiles: &[u32], acc: &mut [f32]) {
-        assert!(lanes == 1 || lanes.is_multiple_of(LANES));
-        let (x, acc) = (&x[..self.inputs * lanes], acc.as_chunks_mut().0);
-        if lanes == 1 {
-            dispatch!(level(), simd => self.accumulate_one(simd, x, tiles, acc));
+    /// Adds the weighted inputs to `acc[column][lane]`, for the columns of some consecutive tiles,
+    /// from `first_tile` on. `acc` holds just those, whole.
+    pub fn accumulate(&self, x: &Panel, first_tile: usize, acc: &mut [f32]) {
+        assert_eq!(x.inputs, self.inputs);
+        let (products, acc) = (self.inputs * acc.len(), acc.as_chunks_mut().0);
+        if x.lanes == 1 {
+            let x = &x.values.as_flattened()[..self.inputs];
+            crew::share(products / 16, acc.chunks_mut(TILES_AT_ONCE).enumerate(), |(nth, acc)| {
+                let first = first_tile + nth * TILES_AT_ONCE;
+                dispatch!(level(), simd => self.accumulate_one(simd, x, first, acc));
+            });
         } else {
-            let (x, stride) = (x.as_chunks().0, lanes / LANES);
-            dispatch!(level(), simd => self.accumulate_batch(simd, x, stride, tiles, acc));
+            crew::share(products / 100, acc.chunks_mut(x.lanes).enumerate(), |(nth, acc)| {
+                dispatch!(level(), simd => add_tile(simd, x, self.tile(first_tile + nth), acc));
+            });
         }
     }
 
@@ -72,19 +122,17 @@ impl Matrix {
         &mut self.weights[tile * self.inputs..][..self.inputs]
     }
 
-    /// Takes several tiles at once, since one sum alone waits for each multiply-add in turn.
     #[inline(always)]
-    fn accumulate_one<S: Simd>(&self, simd: S, x: &[f32], tiles: &[u32], acc: &mut [Line]) {
-        let (fours, rest) = tiles.as_chunks::<4>();
-        for tiles in fours {
-            self.add_tiles(simd, x, tiles, acc);
+    fn accumulate_one<S: Simd>(&self, simd: S, x: &[f32], first: usize, acc: &mut [Line]) {
+        if let Some(acc) = acc.first_chunk_mut::<TILES_AT_ONCE>() {
+            return self.add_tiles(simd, x, first, acc);
         }
-        let (twos, rest) = rest.as_chunks::<2>();
-        for tiles in twos {
-            self.add_tiles(simd, x, tiles, acc);
+        let (twos, rest) = acc.as_chunks_mut::<2>();
+        if let [acc] = twos {
+            self.add_tiles(simd, x, first, acc);
         }
-        for &tile in rest {
-            self.add_tiles(simd, x, &[tile], acc);
+        if let [acc] = rest {
+            self.add_tiles(simd, x, first + 2 * twos.len(), std::array::from_mut(acc));
         }
     }
 
@@ -93,14 +141,14 @@ impl Matrix {
         &self,
         simd: S,
         x: &[f32],
-        tiles: &[u32; N],
-        acc: &mut [Line],
+        first: usize,
+        acc: &mut [Line; N],
     ) {
         let mut sums = [f32x16::splat(simd, 0.0); N];
         let mut weights: [&[Line]; N] = [&[]; N];
         for nth in 0..N {
-            sums[nth] = f32x16::simd_from(simd, acc[tiles[nth] as usize]);
-            weights[nth] = &self.tile(tiles[nth] as usize)[..x.len()];
+            sums[nth] = f32x16::simd_from(simd, acc[nth]);
+            weights[nth] = &self.tile(first + nth)[..x.len()];
         }
         for (input, &value) in x.iter().enumerate() {
             for nth in 0..N {
@@ -109,67 +157,63 @@ impl Matrix {
             }
         }
         for nth in 0..N {
-            acc[tiles[nth] as usize] = *sums[nth];
-        }
-    }
-
-    /// `stride` is the number of lines in a row of `x` or `acc`.
-    #[inline(always)]
-    fn accumulate_batch<S: Simd>(
-        &self,
-        simd: S,
-        x: &[Line],
-        stride: usize,
-        tiles: &[u32],
-        acc: &mut [Line],
-    ) {
-        // Rows of `x` lie a power of two apart, where they would evict each other from the cache.
-        let mut panel = Lines::<f32>::default();
-        panel.resize(self.inputs.min(PANEL_INPUTS) * LANES);
-        for first in (0..self.inputs).step_by(PANEL_INPUTS) {
-            let panel = &mut panel[..PANEL_INPUTS.min(self.inputs - first)];
-            for group in 0..stride {
-                for (input, line) in panel.iter_mut().enumerate() {
-                    *line = x[(first + input) * stride + group];
-                }
-                for &tile in tiles {
-                    let weights = &self.tile(tile as usize)[first..];
-                    let acc = &mut acc[tile as usize * TILE * stride + group..];
-                    // As many sums at once as there are registers for.
-                    if S::f32s::LEN == LANES {
-                        add_columns::<S, 0, TILE>(simd, panel, weights, acc, stride);
-                    } else {
-                        add_columns::<S, 0, 6>(simd, panel, weights, acc, stride);
-                        add_columns::<S, 6, 5>(simd, panel, weights, acc, stride);
-                        add_columns::<S, 11, 5>(simd, panel, weights, acc, stride);
-                    }
-                }
-            }
+            acc[nth] = *sums[nth];
         }
     }
 }
 
-/// Sums `N` columns of a tile, from its column `FIRST`, for sixteen lanes.
+/// Takes a batch through one tile, with as many sums at once as there are registers for.
 #[inline(always)]
-fn add_columns<S: Simd, const FIRST: usize, const N: usize>(
+fn add_tile<S: Simd>(simd: S, x: &Panel, weights: &[Line], acc: &mut [Line]) {
+    let (stride, mut line) = (x.lanes / LANES, 0);
+    while line < stride {
+        let acc = &mut acc[line..];
+        if S::f32s::LEN < LANES {
+            let x = [x.lines(line)];
+            add_columns::<S, 0, 6, 1>(simd, x, weights, acc, stride);
+            add_columns::<S, 6, 5, 1>(simd, x, weights, acc, stride);
+            add_columns::<S, 11, 5, 1>(simd, x, weights, acc, stride);
+        } else if line + 1 < stride {
+            let x = [x.lines(line), x.lines(line + 1)];
+            add_columns::<S, 0, 8, 2>(simd, x, weights, acc, stride);
+            add_columns::<S, 8, 8, 2>(simd, x, weights, acc, stride);
+            line += 1;
+        } else {
+            add_columns::<S, 0, TILE, 1>(simd, [x.lines(line)], weights, acc, stride);
+        }
+        line += 1;
+    }
+}
+
+/// Sums `N` columns of a tile, from its column `FIRST`, for `LINES` times sixteen lanes.
+#[inline(always)]
+fn add_columns<S: Simd, const FIRST: usize, const N: usize, const LINES: usize>(
     simd: S,
-    panel: &[Line],
+    mut x: [&[Line]; LINES],
     weights: &[Line],
     acc: &mut [Line],
     stride: usize,
 ) {
-    let mut sums = [f32x16::splat(simd, 0.0); N];
-    for column in 0..N {
-        sums[column] = f32x16::simd_from(simd, acc[(FIRST + column) * stride]);
-    }
-    for (values, weights) in panel.iter().zip(weights) {
-        let values = f32x16::simd_from(simd, *values);
+    let mut sums = [[f32x16::splat(simd, 0.0); LINES]; N];
+    for line in 0..LINES {
+        // Equal lengths let the compiler drop the bounds checks from the loop.
+        x[line] = &x[line][..weights.len()];
         for column in 0..N {
-            sums[column] = fma(values, weights[FIRST + column], sums[column]);
+            sums[column][line] = f32x16::simd_from(simd, acc[(FIRST + column) * stride + line]);
         }
     }
-    for column in 0..N {
-        acc[(FIRST + column) * stride] = *sums[column];
+    for (input, weights) in weights.iter().enumerate() {
+        for line in 0..LINES {
+            let values = f32x16::simd_from(simd, x[line][input]);
+            for column in 0..N {
+                sums[column][line] = fma(values, weights[FIRST + column], sums[column][line]);
+            }
+        }
+    }
+    for line in 0..LINES {
+        for column in 0..N {
+            acc[(FIRST + column) * stride + line] = *sums[column][line];
+        }
     }
 }
 
@@ -183,7 +227,7 @@ mod tests {
     fn sums_are_fused_and_in_input_order() {
         let mut stream = Draws::new(1, Purpose::Weight, 0).stream(0);
         let mut draw = || stream.unit() as f32 - 0.5;
-        let (inputs, columns, tiles) = (PANEL_INPUTS + 9, 8 * TILE - 3, [0, 1, 2, 4, 5, 6, 7]);
+        let (inputs, columns, tiles) = (265, 8 * TILE - 3, 1..8);
         let mut matrix = Matrix::from_fn(inputs, columns, |_, _| draw());
         matrix.set(3, 20, 7.0);
         assert_eq!(matrix.get(3, 20), 7.0);
@@ -193,15 +237,20 @@ mod tests {
             let mut expected = start.clone();
             for (index, sum) in expected.iter_mut().enumerate() {
                 let (column, lane) = (index / lanes, index % lanes);
-                if tiles.contains(&((column / TILE) as u32)) {
+                if tiles.contains(&(column / TILE)) {
                     for input in 0..inputs {
                         *sum = matrix.get(input, column).mul_add(x[input * lanes + lane], *sum);
                     }
                 }
             }
+            let mut panel = Panel::default();
+            panel.shape(inputs, lanes);
+            x.iter()
+                .enumerate()
+                .for_each(|(at, &value)| *panel.value_mut(at / lanes, at % lanes) = value);
             let got = same_at_every_width(|| {
                 let mut acc = start.clone();
-                matrix.accumulate(&x, lanes, &tiles, &mut acc);
+                matrix.accumulate(&panel, tiles.start, &mut acc[tiles.start * TILE * lanes..]);
                 bits(&acc)
             });
             assert!(got == bits(&expected), "{lanes} lanes");

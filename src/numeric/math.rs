@@ -179,6 +179,15 @@ pub fn ln<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     exponent.to_float::<f32x16<S>>() * std::f32::consts::LN_2 + ratio * series
 }
 
+/// On integers and without an early exit, so that it vectorises well.
+#[inline(always)]
+pub fn all_finite(values: &[f32]) -> bool {
+    // Only an exponent of all ones carries into the sign.
+    let carry =
+        |value: &f32| (value.to_bits() & f32::INFINITY.to_bits()) + f32::MIN_POSITIVE.to_bits();
+    values.iter().fold(0, |any, value| any | carry(value)) >> 31 == 0
+}
+
 /// Sixteen values as two vectors of `f64`.
 #[inline(always)]
 pub fn widen<S: Simd>(x: f32x16<S>) -> [f64x8<S>; 2] {

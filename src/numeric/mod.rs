@@ -3,9 +3,11 @@
 //! Kernels are written once, on vectors of a fixed length, and use only operations that IEEE 754
 //! defines exactly. Scalar transcendental functions come from `libm`, never from the platform.
 
+pub mod crew;
 pub mod dense;
 pub mod lines;
 pub mod math;
 pub mod poisson;
 pub mod random;
 pub mod simd;
+pub mod transpose;

@@ -1,5 +1,7 @@
 //! The order that moves time.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{NeuronSet, Quantity, Selection, Share};
@@ -43,7 +45,7 @@ pub struct Input {
     /// Where targets overlap, the last wins.
     pub targets: Vec<InputTarget>,
     /// Whole rows, at least one.
-    pub values: Vec<f32>,
+    pub values: Arc<[f32]>,
     pub row_len: u32,
     /// Row `r` takes effect when the clock stands at `at + r * ticks_per_row`.
     pub at: u64,
@@ -60,7 +62,8 @@ pub struct InputTarget {
     pub stride: u32,
 }
 
-/// Samples neurons of one group after each tick `t` with `t % interval == phase`.
+/// Samples neurons of one group after each tick `t` with `t % interval == phase`, or once in an
+/// Advance without ticks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Probe {
     pub neurons: Selection,

@@ -2,6 +2,7 @@
 
 use super::limits::MAX_NAME_BYTES;
 use crate::error::{Error, Kind, Result, nearest};
+use crate::numeric::math;
 
 /// The most characters of a user's text that an error repeats.
 const QUOTED_CHARS: usize = 80;
@@ -42,8 +43,7 @@ pub(super) fn at_most(field: &str, amount: u64, limit: u64, what: &str, cure: &s
 
 /// Refuses values that are NaN or infinite.
 pub(super) fn all_finite(field: &str, values: &[f32]) -> Result<()> {
-    // A scan with no early exit vectorises, and these lists can hold millions of values.
-    if values.iter().fold(true, |all, value| all & value.is_finite()) {
+    if math::all_finite(values) {
         return Ok(());
     }
     let at = values.iter().take_while(|value| value.is_finite()).count();

@@ -1,5 +1,7 @@
 //! Pass and Stimulate.
 
+use std::sync::Arc;
+
 use super::check::{all_finite, at_most};
 use super::grid::call_ticks;
 use super::limits::MAX_ROWS;
@@ -21,7 +23,7 @@ pub struct Feed {
     pub rows: u32,
     pub ticks_per_row: u64,
     /// Row after row.
-    pub values: Vec<f32>,
+    pub values: Arc<[f32]>,
     /// The shards that must get the input, ascending: the targets', and for a Pass their partners.
     pub shards: Vec<ShardId>,
     /// `None` asks for [`Plan::default_reads`].
@@ -96,9 +98,9 @@ impl Plan {
         }
         let rows = rows(request)?;
         all_finite("values", request.values)?;
-        let values = match (kind, request.values) {
-            (InputKind::Speak { spiking: true, .. }, []) => vec![1.0; rows as usize],
-            (_, values) => values.to_vec(),
+        let values: Arc<[f32]> = match (kind, request.values) {
+            (InputKind::Speak { spiking: true, .. }, []) => vec![1.0; rows as usize].into(),
+            (_, values) => values.into(),
         };
         let width = |selected: &Selected| match kind {
             InputKind::Stimulate => selected.group.inputs,

@@ -15,8 +15,9 @@ use crate::order::{HostId, Selection, ShardId};
 /// The size up to which `auto` keeps a network on one host.
 const AUTO_NEURONS: u32 = 250_000;
 /// The least work that repays a further thread for its exchange of signals.
-const SPIKING_PER_THREAD: u32 = 1_500;
-const LEVEL_PER_THREAD: u32 = 256;
+const SPIKING_PER_THREAD: u32 = 3_000;
+/// Smaller dense layers use further threads without being cut: see `numeric::crew`.
+const LEVEL_PER_THREAD: u32 = 2_048;
 /// Spiking parts of this size are cut over the shards that a host already has, to keep them even.
 const EVENING_NEURONS: u32 = 64;
 
@@ -79,7 +80,7 @@ impl Plan {
         shards.extend(partners.map(|(id, _)| id));
     }
 
-    pub(super) fn all_shards(&self) -> Vec<ShardId> {
+    pub fn all_shards(&self) -> Vec<ShardId> {
         (0..self.shards().len() as ShardId).collect()
     }
 

@@ -2,10 +2,15 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, JoinHandle, Thread};
+use std::time::{Duration, Instant};
 
 use crate::error::{Error, Kind, Result};
+
+/// How long a thread looks for more work before it sleeps. A closed loop writes again within this.
+const LINGER: Duration = Duration::from_micros(100);
 
 pub fn spawn(
     name: &str,
@@ -17,20 +22,27 @@ pub fn spawn(
 }
 
 pub fn block_on<T>(work: impl Future<Output = T>) -> T {
-    let waker = Waker::from(Arc::new(Unpark(thread::current())));
-    let mut work = pin!(work);
+    let alarm = Arc::new(Alarm { thread: thread::current(), has_rung: AtomicBool::new(false) });
+    let (waker, mut work) = (Waker::from(alarm.clone()), pin!(work));
     loop {
-        match work.as_mut().poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(output) => return output,
-            Poll::Pending => thread::park(),
+        if let Poll::Ready(output) = work.as_mut().poll(&mut Context::from_waker(&waker)) {
+            return output;
+        }
+        let since = Instant::now();
+        while !alarm.has_rung.swap(false, Ordering::Acquire) {
+            if since.elapsed() < LINGER { thread::yield_now() } else { thread::park() }
         }
     }
 }
 
-struct Unpark(Thread);
+struct Alarm {
+    thread: Thread,
+    has_rung: AtomicBool,
+}
 
-impl Wake for Unpark {
+impl Wake for Alarm {
     fn wake(self: Arc<Self>) {
-        self.0.unpark();
+        self.has_rung.store(true, Ordering::Release);
+        self.thread.unpark();
     }
 }

@@ -1,5 +1,6 @@
 //! The settings of every connection: HTTP/2, TLS, and when a silent peer is given up.
 
+pub mod linger;
 mod socket;
 pub mod tls;
 

@@ -1,6 +1,9 @@
 //! The one function that applies a command.
 
+use prost::Message;
+
 use super::{Nested, Network, rehearsal};
+use crate::coordinator::aside::apart_if_large;
 use crate::coordinator::jobs::Caller;
 use crate::coordinator::request::{Answer, Request};
 use crate::coordinator::retries::{Attempt, Claim};
@@ -147,6 +150,8 @@ impl Network {
     }
 
     fn rehearse(&mut self, commands: &[pb::Command]) -> Result<Vec<(HostId, u64)>> {
-        rehearsal::rehearse(&mut self.plan, &self.name, self.now, &self.hosts.hosts, commands)
+        apart_if_large(commands.iter().map(Message::encoded_len).sum(), || {
+            rehearsal::rehearse(&mut self.plan, &self.name, self.now, &self.hosts.hosts, commands)
+        })
     }
 }

@@ -4,6 +4,7 @@ use tokio::time::Instant;
 
 use super::Network;
 use super::commands::Origin;
+use crate::coordinator::aside::apart_if_large;
 use crate::coordinator::request::{self, Request};
 use crate::coordinator::stored::Entry;
 use crate::error::{Error, Kind, Result};
@@ -65,7 +66,9 @@ impl Network {
     }
 
     async fn try_edit(&mut self, request: &Request, origin: &Origin<'_>) -> Result<Edited> {
-        let planned = plan(&mut self.plan, request, self.now, &self.hosts.hosts);
+        let planned = apart_if_large(request.encoded_len(), || {
+            plan(&mut self.plan, request, self.now, &self.hosts.hosts)
+        });
         let (edit, group) = planned.map_err(|error| self.explain_draining(request, error))?;
         if let Origin::Call { .. } = origin {
             self.check_memory(&edit.bytes).await.inspect_err(|_| self.plan.rollback())?;
@@ -153,12 +156,8 @@ fn outputs(sources: &Selection, replies: Vec<(ShardId, Reply)>) -> Vec<(u32, f32
         }
     }
     outputs.sort_by_key(|&(position, _)| position);
-    let mut ranges = sources.placed_ranges().peekable();
-    for (neuron, _) in &mut outputs {
-        let position = *neuron;
-        while ranges.next_if(|(first, range)| first + range.len() as u32 <= position).is_some() {}
-        let (first, range) = ranges.peek().expect("a position lies in its selection");
-        *neuron = range.start + (position - first);
-    }
-    outputs
+    let neuron_at = sources.neuron_at();
+    let named =
+        |(position, value)| (neuron_at(position).expect("a position lies in its selection"), value);
+    outputs.into_iter().map(named).collect()
 }

@@ -36,7 +36,10 @@ impl Network {
         let start_ms = if start == self.now { self.now_ms } else { self.plan.time_ms(start) };
         let mut feeding = Feeding::new(feed, reads, start, planned_in);
         if feeding.feed.ticks_per_row == 0 {
-            return Ok((start_ms, self.hand_over(feeding, &origin).await?));
+            // The values wait for the next tick.
+            let outcome = self.feed_horizon(&mut feeding, 0, &origin).await?;
+            feeding.take(&outcome, self.observers.demand(&self.plan).probes.len());
+            return Ok((start_ms, feeding.into_outputs()?));
         }
         if let Some(progress) = &self.progress {
             feeding.resume(progress);
@@ -51,23 +54,6 @@ impl Network {
         }
         ending?;
         Ok((start_ms, feeding.into_outputs()?))
-    }
-
-    /// Leaves the values to wait for the next tick.
-    async fn hand_over(
-        &mut self,
-        mut feeding: Feeding,
-        origin: &Origin<'_>,
-    ) -> Result<Vec<pb::Output>> {
-        self.feed_horizon(&mut feeding, 0, origin).await?;
-        let mut outputs = persist!(self, {
-            feeding.locate(&self.plan, self.shards.id());
-            self.read(&feeding.reads).await
-        })?;
-        // No tick has passed in which to spike.
-        let spiking = outputs.iter_mut().zip(&feeding.reads).filter(|(_, reading)| reading.spiking);
-        spiking.for_each(|(output, _)| output.values.fill(0.0));
-        Ok(outputs)
     }
 
     async fn feed_to_the_end(

@@ -110,7 +110,10 @@ impl Feeding {
         (!rows.is_empty()).then(|| Input {
             kind,
             targets: self.feed.targets.clone(),
-            values: self.feed.values[place(rows.start)..place(rows.end)].to_vec(),
+            values: match &self.feed.values[place(rows.start)..place(rows.end)] {
+                all if all.len() == self.feed.values.len() => self.feed.values.clone(),
+                some => some.into(),
+            },
             row_len,
             at: self.start + rows.start * ticks_per_row,
             ticks_per_row,
@@ -140,10 +143,7 @@ impl Feeding {
 
     /// A horizon as the shards get it.
     pub fn advance(&self, now: u64, ticks: u64, batched: bool) -> Advance {
-        if ticks == 0 {
-            return self.entry(now, ticks);
-        }
-        let interval = self.feed.ticks_per_row;
+        let interval = self.feed.ticks_per_row.max(1);
         let levels = self.reads.iter().filter(|reading| !reading.spiking);
         let probes = levels.map(|reading| Probe {
             neurons: reading.neurons.clone(),
@@ -159,6 +159,10 @@ impl Feeding {
     pub fn take(&mut self, outcome: &Outcome, first_probe: usize) {
         self.fault.note(outcome);
         let rows_done = |now: u64| ((now - self.start) / self.feed.ticks_per_row) as usize;
+        let rows = match self.feed.ticks_per_row {
+            0 => 0..1,
+            _ => rows_done(outcome.start)..rows_done(outcome.end),
+        };
         let mut by_neuron: Vec<Spike> = Vec::new();
         if !self.counted.is_empty() {
             by_neuron.extend(outcome.spikes.iter().filter(|it| self.counted.contains(it.neuron)));
@@ -168,8 +172,7 @@ impl Feeding {
         for (reading, output) in self.reads.iter().zip(&mut self.outputs) {
             let len = reading.neurons.len() as usize;
             if !reading.spiking {
-                let rows = rows_done(outcome.start) * len..rows_done(outcome.end) * len;
-                outcome.gather(probe, len, &mut output[rows]);
+                outcome.gather(probe, len, &mut output[rows.start * len..rows.end * len]);
                 probe += 1;
                 continue;
             }

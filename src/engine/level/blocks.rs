@@ -4,7 +4,7 @@ use super::{Levels, lanes::Signal, wiring::Block};
 use crate::{
     engine::pattern::{NONE, Weights},
     numeric::{
-        dense::{Matrix, TILE},
+        dense::{Matrix, Panel, TILE},
         lines::LANES,
     },
     order::Convolution,
@@ -28,18 +28,24 @@ pub struct Waiting {
 /// The operands of a matrix product.
 #[derive(Clone, Default)]
 pub struct Operands {
-    inputs: Vec<f32>,
+    inputs: Panel,
     sums: Vec<f32>,
     tiles: Vec<u32>,
 }
 
 impl Operands {
-    fn clear(&mut self, inputs: usize, columns: usize, lanes: usize) {
-        self.inputs.clear();
-        self.inputs.resize(inputs * lanes, 0.0);
-        self.sums.clear();
-        self.sums.resize(columns.next_multiple_of(TILE) * lanes, 0.0);
-        self.tiles.clear();
+    /// Sets an input in the lanes from `first` on: one of them, or whole lines.
+    #[inline(always)]
+    fn set(&mut self, input: usize, first: usize, lanes: usize, signal: Signal<'_>) {
+        if lanes == 1 {
+            return *self.inputs.value_mut(input, first) = signal.at(0);
+        }
+        for line in 0..lanes / LANES {
+            *self.inputs.line_mut(input, first / LANES + line) = match signal {
+                Signal::Steady(value) => [value; LANES],
+                Signal::Varying(values) => values.as_chunks().0[line],
+            };
+        }
     }
 
     /// Adds the product to the sums of the waiting cells. `at` gives a cell's column and first lane.
@@ -51,6 +57,12 @@ impl Operands {
         cells: impl Iterator<Item = (Waiting, (usize, usize))> + Clone,
         values: &mut [f32],
     ) {
+        self.tiles.clear();
+        let columns = cells.clone().map(|(_, (column, _))| column + 1).max().unwrap_or(0);
+        // Columns that no cell waits in are computed from what was left there, and not read.
+        if self.sums.len() < columns.next_multiple_of(TILE) * width {
+            self.sums.resize(columns.next_multiple_of(TILE) * width, 0.0);
+        }
         for (cell, (column, lane)) in cells.clone() {
             let sums = &values[cell.index as usize * lanes..][..lanes];
             self.sums[column * width + lane..][..lanes].copy_from_slice(sums);
@@ -59,7 +71,11 @@ impl Operands {
         }
         self.tiles.sort_unstable();
         self.tiles.dedup();
-        matrix.accumulate(&self.inputs, width, &self.tiles, &mut self.sums);
+        for tiles in self.tiles.chunk_by(|a, b| a + 1 == *b) {
+            let first = tiles[0] as usize;
+            let sums = &mut self.sums[first * TILE * width..][..tiles.len() * TILE * width];
+            matrix.accumulate(&self.inputs, first, sums);
+        }
         for (cell, (column, lane)) in cells {
             let sums = &mut values[cell.index as usize * lanes..][..lanes];
             sums.copy_from_slice(&self.sums[column * width + lane..][..lanes]);
@@ -80,12 +96,21 @@ impl Levels {
         let lanes = if SINGLE { 1 } else { self.lanes.count };
         match &block.pattern.weights {
             Weights::Matrix { matrix, .. } => {
-                operands.clear(block.taps.len(), block.pattern.targets.len(), lanes);
-                for (&tap, inputs) in block.taps.iter().zip(operands.inputs.chunks_exact_mut(lanes))
-                {
-                    self.tap_or_zero::<SINGLE>(tap).fold(inputs, |_, x| x);
+                operands.inputs.shape(block.taps.len(), lanes);
+                for (input, &tap) in block.taps.iter().enumerate() {
+                    operands.set(input, 0, lanes, self.tap_or_zero::<SINGLE>(tap));
                 }
-                let cells = waiting.iter().map(|&cell| (cell, (cell.column as usize, 0)));
+                // The tiles whose cells are in the order of their columns are summed in place.
+                let first = waiting[0].index;
+                let in_order =
+                    |&(at, cell): &(u32, &Waiting)| (cell.column, cell.index) == (at, first + at);
+                let whole = (0..).zip(waiting).take_while(in_order).count() / TILE * TILE;
+                matrix.accumulate(
+                    &operands.inputs,
+                    0,
+                    &mut values[first as usize * lanes..][..whole * lanes],
+                );
+                let cells = waiting[whole..].iter().map(|&cell| (cell, (cell.column as usize, 0)));
                 operands.multiply(matrix, (lanes, lanes), cells, values);
             }
             Weights::Kernel { geometry, kernel }
@@ -147,15 +172,15 @@ impl Levels {
             let weight = |input, channel| kernel[first_weight + channel * patch + input];
             let matrix = Matrix::from_fn(patch, channels as usize, weight);
             for batch in of_group.chunk_by(|a, b| a.0 == b.0) {
-                operands.clear(patch, channels as usize, width);
+                operands.inputs.shape(patch, width);
+                operands.inputs.clear();
                 let mut wanted = [false; PATCH_LANES];
                 batch.iter().for_each(|cell| wanted[cell.2 as usize] = true);
                 let first_target = first_channel * places + batch[0].0.1 * places_at_once;
                 for place in (0..PATCH_LANES).filter(|&place| wanted[place]) {
                     geometry.fan_in(first_target + place as u32, |row, element| {
-                        let at = (element - first_weight) * width + place * lanes;
                         let signal = self.tap_or_zero::<SINGLE>(taps[row as usize]);
-                        signal.fold(&mut operands.inputs[at..][..lanes], |_, x| x);
+                        operands.set(element - first_weight, place * lanes, lanes, signal);
                     });
                 }
                 let at = |&(_, channel, place, cell): &(_, u32, u32, Waiting)| {

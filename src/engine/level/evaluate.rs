@@ -15,9 +15,11 @@ use super::{
 use crate::{
     engine::{pattern::NONE, roster::Status},
     model,
-    numeric::simd,
+    numeric::{crew, math::all_finite, simd},
     order::{Combine, Fault},
 };
+
+const ACTIVATED_AT_ONCE: usize = 4096;
 
 /// By (the block's Connect, the block).
 type Queues = BTreeMap<(u32, u32), Vec<Waiting>>;
@@ -59,8 +61,6 @@ impl Levels {
         self.complete_softmax_groups(&mut due);
         due.iter().for_each(|&slot| self.cells.dequeue(slot));
         let mut scratch = std::mem::take(&mut self.scratch);
-        scratch.values.clear();
-        scratch.values.resize(due.len() * self.lanes.count, 0.0);
         let mut outcome = Outcome::default();
         simd::vectorize(
             #[inline(always)]
@@ -68,12 +68,38 @@ impl Levels {
                 if self.lanes.count == 1 {
                     self.run::<true>(&due, &mut scratch, tick, &mut outcome);
                 } else {
+                    self.emit_held(&mut due, &mut scratch.values, tick, &mut outcome);
                     self.run::<false>(&due, &mut scratch, tick, &mut outcome);
                 }
             },
         );
         self.scratch = scratch;
         outcome
+    }
+
+    /// Takes out of a batch the cells whose inputs do not matter, since they are passed.
+    #[inline(always)]
+    fn emit_held(
+        &mut self,
+        due: &mut Vec<u32>,
+        values: &mut Vec<f32>,
+        tick: u64,
+        outcome: &mut Outcome,
+    ) {
+        values.resize(self.lanes.count, 0.0);
+        let mut kept = 0;
+        for index in 0..due.len() {
+            let (slot, cells) = (due[index], &self.cells);
+            if cells.flags[slot as usize] & (PASSED | KEPT) != 0
+                && cells.traits[slot as usize].duty == Duty::Plain
+            {
+                self.emit(slot, values, tick, outcome);
+            } else {
+                due[kept] = slot;
+                kept += 1;
+            }
+        }
+        due.truncate(kept);
     }
 
     /// Compiled once for a single lane, where every loop over lanes vanishes, and once for batches.
@@ -86,6 +112,8 @@ impl Levels {
         outcome: &mut Outcome,
     ) {
         let lanes = if SINGLE { 1 } else { self.lanes.count };
+        scratch.values.clear();
+        scratch.values.resize(due.len() * lanes, 0.0);
         self.combine_inputs::<SINGLE>(due, scratch);
         let mut failed = Vec::new();
         for (index, &slot) in due.iter().enumerate() {
@@ -276,7 +304,12 @@ impl Levels {
             let (run, values) = (&due[start..end], &mut values[start * lanes..end * lanes]);
             match traits.duty {
                 Duty::Dendrite(_) => {}
-                Duty::Plain => (level(traits.activation).activate)(values, shape),
+                Duty::Plain => {
+                    let activate = level(traits.activation).activate;
+                    crew::share(values.len(), values.chunks_mut(ACTIVATED_AT_ONCE), |xs| {
+                        activate(xs, shape)
+                    });
+                }
                 Duty::Leaky => {
                     run.iter().zip(&mut *values).for_each(|(&slot, x)| *x = self.leak(slot, *x));
                     (level(traits.activation).activate)(values, shape);
@@ -335,7 +368,7 @@ impl Levels {
         if values.len() == 1 && before == last && !(heard && flags & ANNOUNCE != 0) {
             return;
         }
-        let series = self.lanes.keep(values.iter().copied());
+        let series = self.lanes.keep(values);
         if values.len() > 1 {
             self.lanes.cells.get_mut(slot).output = series;
         }
@@ -344,10 +377,4 @@ impl Levels {
             self.spread(neuron, tick, last, series);
         }
     }
-}
-
-/// Without an early exit, so that it vectorises.
-#[inline(always)]
-fn all_finite(values: &[f32]) -> bool {
-    values.iter().fold(true, |finite, value| finite & value.is_finite())
 }

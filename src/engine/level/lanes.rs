@@ -71,12 +71,12 @@ impl Lanes {
 
     /// Keeps a value for each lane until the step ends. Outside a batch there is nothing to keep.
     #[inline]
-    pub fn keep(&mut self, values: impl Iterator<Item = f32>) -> Series {
+    pub fn keep(&mut self, values: &[f32]) -> Series {
         if self.count == 1 {
             return Series::default();
         }
         let start = self.values.len();
-        self.values.extend(values);
+        self.values.extend_from_slice(values);
         let last = self.values[self.values.len() - 1];
         self.values.resize(start + self.count, last);
         Series(self.first + start as u64)

@@ -56,7 +56,7 @@ impl Levels {
     pub fn stimulate(&mut self, slot: u32, rows: &[f32]) {
         self.cells.stimulus[slot as usize] = rows[rows.len() - 1];
         if rows.len() > 1 {
-            self.lanes.cells.get_mut(slot).stimulus = self.lanes.keep(rows.iter().copied());
+            self.lanes.cells.get_mut(slot).stimulus = self.lanes.keep(rows);
         }
         self.cells.flags[slot as usize] &= !KEPT;
         self.cells.mark(slot);
@@ -66,7 +66,7 @@ impl Levels {
     pub fn pass(&mut self, slot: u32, rows: &[f32], next_tick_only: bool) {
         self.cells.extra.get_mut(slot).held = rows[rows.len() - 1];
         if rows.len() > 1 {
-            self.lanes.cells.get_mut(slot).held = self.lanes.keep(rows.iter().copied());
+            self.lanes.cells.get_mut(slot).held = self.lanes.keep(rows);
         }
         if self.cells.flags[slot as usize] & PASSED == 0 {
             if next_tick_only { &mut self.passed_once } else { &mut self.passed }.push(slot);

@@ -28,7 +28,7 @@ impl Levels {
     #[inline]
     pub fn hear(&mut self, source: u32, sent: u64, rows: &[f32]) {
         if !self.taps.of(source).is_empty() {
-            let series = self.lanes.keep(rows.iter().copied());
+            let series = self.lanes.keep(rows);
             self.spread(source, sent, rows[rows.len() - 1], series);
         }
     }

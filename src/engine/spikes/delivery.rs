@@ -8,19 +8,22 @@ use std::cmp::Reverse;
 
 use super::{
     Flight, Instant, SpikeSynapses,
-    prefetch::prefetch,
-    row::{Row, Run},
+    row::{Row, Rows, Run},
 };
 use crate::{
-    engine::neurons::Neurons,
+    engine::{
+        neurons::Neurons,
+        prefetch::{prefetch, prefetch_words},
+    },
     order::{NeuronSet, Spike, SpokenSpike},
 };
 
 /// How many flights ahead a row, its run and the run's synapses are fetched. Each needs the last.
 const AHEAD: [usize; 3] = [18, 12, 6];
+/// How many spikes ahead a row and its runs are fetched for filing.
+const FILING_AHEAD: [usize; 2] = [12, 4];
 /// The words fetched ahead of a run; the hardware follows on from there.
 const PREFETCHED_WORDS: usize = 256;
-const LINE_WORDS: usize = 16;
 
 impl SpikeSynapses {
     pub fn resume(&mut self, next_tick: u64) {
@@ -30,12 +33,15 @@ impl SpikeSynapses {
     /// Files spikes, which should be ascending, under the ticks in which they arrive.
     #[inline]
     pub fn file(&mut self, spikes: &[Spike], neurons: &Neurons) {
-        spikes.iter().take(32).for_each(|spike| prefetch(self.rows.get(spike.neuron)));
+        let row = |spike: &Spike, rows: &Rows| prefetch(rows.get(spike.neuron));
+        let runs = |spike: &Spike, rows: &Rows| {
+            rows.get(spike.neuron).runs().iter().step_by(2).take(32).for_each(prefetch);
+        };
+        spikes.iter().take(FILING_AHEAD[0]).for_each(|spike| row(spike, &self.rows));
+        spikes.iter().take(FILING_AHEAD[1]).for_each(|spike| runs(spike, &self.rows));
         for (index, &spike) in spikes.iter().enumerate() {
-            if let Some(next) = spikes.get(index + 2) {
-                let runs = self.rows.get(next.neuron).runs();
-                runs.iter().step_by(2).take(32).for_each(prefetch);
-            }
+            spikes.get(index + FILING_AHEAD[0]).inspect(|next| row(next, &self.rows));
+            spikes.get(index + FILING_AHEAD[1]).inspect(|next| runs(next, &self.rows));
             if self.file_one(spike, self.newest_connect, 0) {
                 self.file_instants(spike.neuron, neurons);
             }
@@ -47,22 +53,30 @@ impl SpikeSynapses {
     #[inline]
     pub(super) fn file_one(&mut self, spike: Spike, newest: u32, first: u64) -> bool {
         let Spike { tick, neuron: source } = spike;
-        let Some(row) = self.rows.written(source) else { return false };
-        let (mut hint, mut filed, mut is_instant) = (0, [None; 2], false);
-        for (index, run) in (0..).zip(row.runs()) {
-            let (delay, late) = (run.key.delay, run.key.port.is_late());
-            if delay != row.runs()[hint as usize].key.delay {
-                hint = index;
+        let longest = self.rows.get(source).runs().last().map_or(0, |run| run.delay);
+        self.rows.keep_busy(source, tick + u64::from(longest));
+        let (row, shortcut) = (self.rows.get(source), self.rows.shortcuts(source));
+        let (mut hint, mut is_instant) = (0, false);
+        for runs in row.runs().chunk_by(|a, b| a.delay == b.delay) {
+            let (delay, due) = (runs[0].delay, tick + u64::from(runs[0].delay));
+            let alone = matches!(runs, [run] if run.born <= newest);
+            let flight = Flight {
+                source,
+                delay,
+                newest,
+                hint: hint as u32,
+                shortcut: shortcut(hint, alone),
+            };
+            let mut filed = [false; 2];
+            for late in runs.iter().map(|run| run.form.port.is_late()) {
+                if delay == 0 && !late {
+                    is_instant = true;
+                } else if due >= first && !std::mem::replace(&mut filed[usize::from(late)], true) {
+                    self.calendars[usize::from(late)].file(due, flight);
+                }
             }
-            let due = tick + u64::from(delay);
-            if delay == 0 && !late {
-                is_instant = true;
-            } else if due >= first && filed[usize::from(late)].replace(delay) != Some(delay) {
-                self.calendars[usize::from(late)].file(due, Flight { source, delay, hint, newest });
-            }
+            hint += runs.len();
         }
-        let longest = row.runs().last().map_or(0, |run| run.key.delay);
-        row.busy_until = row.busy_until.max(tick + u64::from(longest));
         is_instant
     }
 
@@ -70,8 +84,8 @@ impl SpikeSynapses {
     fn file_instants(&mut self, source: u32, neurons: &Neurons) {
         let mut instants = std::mem::take(&mut self.instants);
         let row = self.rows.get(source);
-        for (_, run) in row.runs_of(0, 0).filter(|(_, run)| !run.key.port.is_late()) {
-            let family = run.key.family;
+        for (_, run) in row.runs_of(0, 0).filter(|(_, run)| !run.form.port.is_late()) {
+            let family = run.form.family;
             self.each_synapse(row, run, |port, target, weight| {
                 if let Some(stage) =
                     neurons.stage(family, neurons.slot_behind(family, port, target))
@@ -100,8 +114,7 @@ impl SpikeSynapses {
 
     /// Sends one spike for `source` to `targets`, to arrive in `tick`.
     pub fn speak(&mut self, source: u32, targets: NeuronSet, tick: u64) {
-        if let Some(row) = self.rows.written(source) {
-            row.busy_until = row.busy_until.max(tick);
+        if self.rows.keep_busy(source, tick) {
             self.spoken.push(SpokenSpike { source, newest: self.newest_connect, targets });
         }
     }
@@ -110,7 +123,7 @@ impl SpikeSynapses {
         for spike in &self.spoken {
             let row = self.rows.get(spike.source);
             for run in row.runs().iter().filter(|run| carries(run, late, spike.newest)) {
-                let family = run.key.family;
+                let family = run.form.family;
                 self.each_synapse(row, run, |port, target, weight| {
                     let neuron = neurons.living(family, neurons.slot_behind(family, port, target));
                     if neuron.is_some_and(|neuron| spike.targets.contains(neuron)) {
@@ -136,31 +149,47 @@ impl SpikeSynapses {
         if !flights.is_sorted_by_key(order) {
             flights.sort_by_key(order);
         }
+        let words = self.land(&flights, late, neurons);
+        self.calendars[usize::from(late)].recycle(flights);
+        words
+    }
+
+    fn land(&self, flights: &[Flight], late: bool, neurons: &mut Neurons) -> u64 {
         flights.iter().take(AHEAD[2]).for_each(|flight| self.prefetch_synapses(flight));
         let mut words = 0;
         for (index, flight) in flights.iter().enumerate() {
             self.prefetch_ahead(&flights[index..]);
+            let form = flight.shortcut.form;
+            if let Some(synapses) = self.rows.follow(&flight.shortcut)
+                && let Some(inlet) = neurons.inlet(form.family, form.port)
+            {
+                synapses.add_to(inlet);
+                words += 8 + synapses.payload().len() as u64;
+                continue;
+            }
             let row = self.rows.get(flight.source);
             for (index, run) in row.runs_of(flight.delay, flight.hint) {
                 if carries(run, late, flight.newest) {
-                    let inlet = neurons.inlet(run.key.family, run.key.port);
-                    if !inlet.is_some_and(|inlet| row.add_to(index, inlet)) {
+                    let (synapses, inlet) =
+                        (row.synapses(index), neurons.inlet(run.form.family, run.form.port));
+                    if !inlet.is_some_and(|inlet| synapses.add_to(inlet)) {
                         self.deliver_one_by_one(row, run, neurons);
                     }
-                    words += 8 + row.payload(run).len() as u64;
+                    words += 8 + synapses.payload().len() as u64;
                 }
             }
         }
-        self.calendars[usize::from(late)].recycle(flights);
         words
     }
 
     #[inline(always)]
     fn prefetch_ahead(&self, flights: &[Flight]) {
-        if let Some(flight) = flights.get(AHEAD[0]) {
+        let by_row =
+            |ahead: usize| flights.get(ahead).filter(|it| self.rows.follow(&it.shortcut).is_none());
+        if let Some(flight) = by_row(AHEAD[0]) {
             prefetch(self.rows.get(flight.source));
         }
-        if let Some(flight) = flights.get(AHEAD[1]) {
+        if let Some(flight) = by_row(AHEAD[1]) {
             let runs = self.rows.get(flight.source).runs().iter();
             runs.skip((flight.hint as usize).saturating_sub(1)).take(3).for_each(prefetch);
         }
@@ -171,17 +200,16 @@ impl SpikeSynapses {
 
     #[inline(always)]
     fn prefetch_synapses(&self, flight: &Flight) {
-        let row = self.rows.get(flight.source);
-        if let Some(run) = row.runs().get(flight.hint as usize) {
-            let words = row.payload(run);
-            let words = &words[..words.len().min(PREFETCHED_WORDS)];
-            words.iter().step_by(LINE_WORDS).chain(words.last()).for_each(prefetch);
-        }
+        let synapses = self.rows.follow(&flight.shortcut).or_else(|| {
+            let (row, hint) = (self.rows.get(flight.source), flight.hint as usize);
+            (hint < row.runs().len()).then(|| row.synapses(hint))
+        });
+        synapses.inspect(|synapses| prefetch_words(synapses.payload(), PREFETCHED_WORDS));
     }
 
     #[inline(never)]
     fn deliver_one_by_one(&self, row: &Row, run: &Run, neurons: &mut Neurons) {
-        let family = run.key.family;
+        let family = run.form.family;
         self.each_synapse(row, run, |port, target, weight| {
             neurons.receive(family, port, target, weight)
         });
@@ -190,5 +218,5 @@ impl SpikeSynapses {
 
 #[inline(always)]
 fn carries(run: &Run, late: bool, newest: u32) -> bool {
-    run.key.port.is_late() == late && run.key.born <= newest
+    run.form.port.is_late() == late && run.born <= newest
 }

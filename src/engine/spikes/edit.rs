@@ -4,12 +4,13 @@ use std::{collections::BTreeSet, ops::Range};
 
 use super::{
     SharedPattern, SpikeSynapses,
-    row::{Contents, Key, Port, Row, RunTargets, RunWeights, each_stored},
+    row::{Contents, Key, Port, RunTargets, RunWeights, each_stored},
 };
 use crate::engine::{
     directory::Family,
     neurons::Neurons,
     pattern::{NONE, Pattern, Verdict},
+    prefetch::prefetch_words,
 };
 
 /// What all the synapses of one Connect share.
@@ -96,6 +97,8 @@ impl SpikeSynapses {
         weights: &[f32],
         delays: &[u32],
     ) {
+        // Merging reads the old row in an order that the hardware does not foresee.
+        prefetch_words(self.rows.get(source).words(), usize::MAX);
         let mut sorter = std::mem::take(&mut self.sorter);
         sorter.sort(origin.port.is_late(), targets, weights, delays);
         self.merge(origin, source, sorter.runs(origin));
@@ -143,8 +146,9 @@ impl SpikeSynapses {
         new: impl Iterator<Item = (Key, Contents<'a>)>,
     ) {
         self.newest_connect = origin.connect;
-        let row = self.rows.get_mut(source);
-        let mut runs: Vec<_> = row.runs().iter().map(|run| (run.key, row.contents(run))).collect();
+        let row = self.rows.get(source);
+        let mut runs = Vec::with_capacity(row.runs().len() + new.size_hint().0);
+        runs.extend(row.runs().iter().map(|run| (run.key(), row.contents(run))));
         new.for_each(|(key, contents)| runs.push((key, contents)));
         // Births matter only to spikes in flight, and to keep stored runs in order with patterns.
         let has_pattern = runs.iter().any(|run| matches!(run.1, Contents::Pattern { .. }));
@@ -152,8 +156,8 @@ impl SpikeSynapses {
             runs.iter_mut().for_each(|run| run.0.born = 0);
         }
         runs.sort_by_key(|run| run.0);
-        runs.into_iter().for_each(|(key, contents)| self.writer.push(key, contents));
-        self.writer.finish(row);
+        self.writer.write(&runs);
+        self.rows.rewrite(source, &mut self.writer);
     }
 
     /// Judges each synapse out of `source` by its target neuron, and counts those changed.
@@ -164,12 +168,13 @@ impl SpikeSynapses {
         neurons: &mut Neurons,
         judge: &mut dyn FnMut(u32) -> Verdict,
     ) -> u64 {
-        let Some(row) = self.rows.written(source).filter(|row| !row.runs().is_empty()) else {
+        let row = self.rows.get(source);
+        if row.runs().is_empty() {
             return 0;
-        };
+        }
         let (mut changed, mut kept, mut patterns) = (0, Vec::new(), Vec::new());
         for run in row.runs() {
-            let key @ Key { family, port, .. } = run.key;
+            let key @ Key { family, port, .. } = run.key();
             match row.contents(run) {
                 Contents::Stored(targets, weights) => {
                     each_stored(targets, weights, |target, weight| {
@@ -210,23 +215,21 @@ impl SpikeSynapses {
             runs.push((run[0].0, Contents::Stored(targets, RunWeights::Each(&weights[places]))));
         }
         runs.sort_by_key(|run| run.0);
-        runs.into_iter().for_each(|(key, contents)| self.writer.push(key, contents));
-        self.writer.finish(row);
+        self.writer.write(&runs);
+        self.rows.rewrite(source, &mut self.writer);
         changed
     }
 
     /// Removes every synapse out of a terminated source, and counts them.
     pub fn remove_source(&mut self, source: u32, now: u64, neurons: &mut Neurons) -> u64 {
         let removed = self.edit(source, neurons, &mut |_| Verdict::Cut);
-        // An empty row still matters while a spike of its source is in flight.
-        self.rows.take(source, |row: &Row| row.runs().is_empty() && row.busy_until <= now);
+        self.rows.drop_row(source, now);
         removed
     }
 
     /// Drops every synapse to a terminated target, so that its slot can be reused.
     pub fn sweep(&mut self, neurons: &mut Neurons) {
-        let in_use = self.rows.iter().filter(|(_, row)| !row.runs().is_empty());
-        for source in in_use.map(|(source, _)| source).collect::<Vec<_>>() {
+        for source in self.rows.sources().collect::<Vec<_>>() {
             self.edit(source, neurons, &mut |_| Verdict::Keep);
         }
         for SharedPattern { pattern, family, .. } in self.patterns.values_mut() {

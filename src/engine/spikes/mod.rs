@@ -5,29 +5,29 @@
 
 mod delivery;
 mod edit;
-mod prefetch;
+
 mod row;
 mod saved;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{
-    calendar::Calendar, directory::Family, neurons::Neurons, paged::Paged, pattern::Pattern,
-};
+use super::{calendar::Calendar, directory::Family, neurons::Neurons, pattern::Pattern};
 use crate::order::{Dumped, Listed, SpokenSpike};
 pub use edit::Origin;
 pub use row::Port;
-use row::{Contents, Key, Row, RowWriter, Run, each_stored};
+use row::{Contents, Key, Row, RowWriter, Rows, Run, Shortcut, each_stored};
 
 /// The part of a spike that arrives in one tick.
 #[derive(Clone, Copy)]
 struct Flight {
     source: u32,
     delay: u32,
-    /// Where the runs of this delay began in the row.
-    hint: u32,
     /// The newest Connect when the spike left; later synapses do not carry it.
     newest: u32,
+    /// Where the runs of this delay began in the row.
+    hint: u32,
+    /// Leads somewhere if they are one run.
+    shortcut: Shortcut,
 }
 
 /// One synapse's share of a spike without delay.
@@ -51,12 +51,12 @@ struct SharedPattern {
 
 #[derive(Clone, Default)]
 pub struct SpikeSynapses {
-    /// By source ordinal.
-    rows: Paged<Row>,
+    rows: Rows,
     /// By the ordinal of their Connect.
     patterns: BTreeMap<u32, SharedPattern>,
     /// Arrivals before the neurons step, and after.
     calendars: [Calendar<Flight>; 2],
+
     /// By the stage of their targets.
     instants: BTreeMap<u32, Vec<Instant>>,
     spoken: Vec<SpokenSpike>,
@@ -72,14 +72,15 @@ impl SpikeSynapses {
 
     pub fn reset(&mut self) {
         self.calendars = Default::default();
+
         self.spoken.clear();
-        self.rows.values_mut().for_each(|row| row.busy_until = 0);
+        self.rows.forget_flights();
     }
 
     /// Visits (port, target, weight) for each synapse of a run, those to dead targets included.
     #[inline]
     fn each_synapse(&self, row: &Row, run: &Run, mut visit: impl FnMut(Port, u32, f32)) {
-        let port = run.key.port;
+        let port = run.form.port;
         match row.contents(run) {
             Contents::Stored(targets, weights) => {
                 each_stored(targets, weights, |target, weight| visit(port, target, weight));
@@ -94,7 +95,7 @@ impl SpikeSynapses {
     pub fn outgoing(&self, source: u32, neurons: &Neurons, mut visit: impl FnMut(Dumped)) {
         let (row, mut count) = (self.rows.get(source), 0);
         for run in row.runs() {
-            let Key { family, delay, born, .. } = run.key;
+            let Key { family, delay, born, .. } = run.key();
             self.each_synapse(row, run, |port, stored, weight| {
                 count += 1;
                 let (connect, place) = match port {

@@ -21,7 +21,7 @@ impl SpikeSynapses {
     pub fn expect_flights(&mut self, signals: &Signals, now: u64) {
         let spoken = signals.spoken_spikes.iter().map(|spike| spike.source);
         for source in signals.spikes.iter().map(|spike| spike.neuron).chain(spoken) {
-            self.rows.get_mut(source).busy_until = now + 1;
+            self.rows.expect_flight(source, now + 1);
         }
     }
 

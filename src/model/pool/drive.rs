@@ -121,16 +121,31 @@ impl Drive {
     #[inline(always)]
     fn draw<S: Simd>(&mut self, simd: S, draws: &Draws, neurons: &[[u32; LANES]], group: u64) {
         // A copy of the key can stay in registers.
-        let (draws, lines) = (*draws, self.counts.iter_mut().zip(neurons));
+        let draws = *draws;
         match &self.means {
             Means::Uniform(table) => {
-                for (counts, neurons) in lines {
+                // Four lines at once, where there are registers for them.
+                let together = if S::f32s::LEN == LANES { self.counts.len() / 4 * 4 } else { 0 };
+                let (fours, rest) = self.counts.split_at_mut(together);
+                for (counts, neurons) in
+                    fours.as_chunks_mut::<4>().0.iter_mut().zip(neurons.as_chunks::<4>().0)
+                {
+                    let mut ordinals = [u32x16::splat(simd, 0); 4];
+                    for nth in 0..4 {
+                        ordinals[nth] = u32x16::simd_from(simd, neurons[nth]);
+                    }
+                    let words = draws.moment_words_each(ordinals, group, 0);
+                    for nth in 0..4 {
+                        counts[nth] = *table.invert(words[nth]);
+                    }
+                }
+                for (counts, neurons) in rest.iter_mut().zip(&neurons[together..]) {
                     let words = draws.moment_words(u32x16::simd_from(simd, *neurons), group, 0);
                     *counts = *table.invert(words);
                 }
             }
             Means::Varied { means, zeros } => {
-                for (line, (counts, neurons)) in lines.enumerate() {
+                for (line, (counts, neurons)) in self.counts.iter_mut().zip(neurons).enumerate() {
                     let words = draws.moment_words(u32x16::simd_from(simd, *neurons), group, 0);
                     *counts = *poisson::invert_varied(&means.line(line), &zeros.line(line), words);
                 }

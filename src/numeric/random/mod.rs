@@ -141,13 +141,28 @@ impl Draws {
         moment: u64,
         attempt: u32,
     ) -> [u32x16<S>; 4] {
-        let simd = neurons.token();
-        self.key.encrypt([
-            neurons,
+        self.moment_words_each([neurons], moment, attempt)[0]
+    }
+
+    /// [`Self::moment_words`] for several vectors of neurons at once.
+    #[inline(always)]
+    pub fn moment_words_each<S: Simd, const N: usize>(
+        &self,
+        neurons: [u32x16<S>; N],
+        moment: u64,
+        attempt: u32,
+    ) -> [[u32x16<S>; 4]; N] {
+        let simd = neurons[0].token();
+        let mut counters = [[
+            neurons[0],
             u32x16::splat(simd, moment as u32),
             u32x16::splat(simd, (moment >> 32) as u32),
             u32x16::splat(simd, Domain::Moment as u32 + attempt),
-        ])
+        ]; N];
+        for nth in 1..N {
+            counters[nth][0] = neurons[nth];
+        }
+        self.key.encrypt_each(counters)
     }
 
     /// The words of the counters `[first + lane, rest.., domain]`, by word and then by lane.

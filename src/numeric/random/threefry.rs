@@ -17,19 +17,35 @@ impl Key {
 
     /// Twelve rounds on sixteen counters.
     #[inline(always)]
-    pub fn encrypt<S: Simd>(&self, mut x: [u32x16<S>; 4]) -> [u32x16<S>; 4] {
-        self.inject(&mut x, 0);
-        self.four_rounds(&mut x, 0);
-        self.four_rounds(&mut x, 1);
-        self.four_rounds(&mut x, 2);
-        x
+    pub fn encrypt<S: Simd>(&self, x: [u32x16<S>; 4]) -> [u32x16<S>; 4] {
+        self.encrypt_each([x])[0]
+    }
+
+    /// Each round waits for the one before, so several sets take little longer than one.
+    #[inline(always)]
+    pub fn encrypt_each<S: Simd, const N: usize>(
+        &self,
+        mut sets: [[u32x16<S>; 4]; N],
+    ) -> [[u32x16<S>; 4]; N] {
+        for x in &mut sets {
+            self.inject(x, 0);
+        }
+        self.four_rounds(&mut sets, 0);
+        self.four_rounds(&mut sets, 1);
+        self.four_rounds(&mut sets, 2);
+        sets
     }
 
     #[inline(always)]
-    fn four_rounds<S: Simd>(&self, x: &mut [u32x16<S>; 4], done: usize) {
+    fn four_rounds<S: Simd, const N: usize>(&self, sets: &mut [[u32x16<S>; 4]; N], done: usize) {
         let [first, second, third, fourth] = ROTATIONS[done % 2];
-        *x = round(round(round(round(*x, first), second), third), fourth);
-        self.inject(x, done + 1);
+        for x in &mut *sets {
+            *x = round(round(*x, first), second);
+        }
+        for x in sets {
+            *x = round(round(*x, third), fourth);
+            self.inject(x, done + 1);
+        }
     }
 
     #[inline(always)]
@@ -76,8 +92,8 @@ mod tests {
             let got = same_at_every_width(|| {
                 dispatch!(level(), simd => {
                     let mut x = key.encrypt(counter.map(|word| u32x16::splat(simd, word)));
-                    key.four_rounds(&mut x, 3);
-                    key.four_rounds(&mut x, 4);
+                    key.four_rounds(std::array::from_mut(&mut x), 3);
+                    key.four_rounds(std::array::from_mut(&mut x), 4);
                     x.map(|words| words[15])
                 })
             });

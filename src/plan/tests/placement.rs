@@ -43,13 +43,13 @@ fn spread_evens_out_small_groups_and_keeps_a_softmax_whole() {
 #[test]
 fn threads_are_used_where_they_pay() {
     let mut bench = Bench::on(&[4], json!({}));
-    bench.spawn("small", "iaf_psc_exp", 2999);
-    assert_eq!(shards(&bench), [(1, 2999)]);
-    bench.spawn("large", "iaf_psc_exp", 3000);
+    bench.spawn("small", "iaf_psc_exp", 5999);
+    assert_eq!(shards(&bench), [(1, 5999)]);
+    bench.spawn("large", "iaf_psc_exp", 6000);
     bench.spawn("evening", "iaf_psc_exp", 64);
     bench.spawn("tiny", "iaf_psc_exp", 63);
-    bench.spawn("level", "linear", 511);
-    assert_eq!(shards(&bench), [(1, 2999 + 1532 + 63 + 511), (1, 1532)]);
+    bench.spawn("level", "linear", 4095);
+    assert_eq!(shards(&bench), [(1, 5999 + 3032 + 63 + 4095), (1, 3032)]);
     assert_eq!(bench.spawn("wide", "linear", 100_000).opens, [2, 3]);
 }
 

@@ -73,7 +73,7 @@ fn rows_hold_each_neurons_values_or_one_neurons() {
 
     let spoken = feed(&bench, "Stimulate", json!({"neurons": ["a"], "source": "s[1]", "rows": 2}));
     assert_eq!(spoken.kind, InputKind::Speak { source: 3, spiking: true });
-    assert_eq!((spoken.row_len, spoken.values), (1, vec![1.0, 1.0]));
+    assert_eq!((spoken.row_len, spoken.values.to_vec()), (1, vec![1.0, 1.0]));
 }
 
 #[test]

@@ -12,3 +12,11 @@ pub fn prefetch<T>(value: &T) {
     #[cfg(not(target_arch = "x86_64"))]
     let _ = value;
 }
+
+/// Starts fetching up to `most` of the first words.
+#[inline(always)]
+pub fn prefetch_words(words: &[u32], most: usize) {
+    const LINE_WORDS: usize = 16;
+    let words = &words[..words.len().min(most)];
+    words.iter().step_by(LINE_WORDS).chain(words.last()).for_each(prefetch);
+}

@@ -1,5 +1,7 @@
 //! The code generated from `proto/`.
 
+mod packed;
+
 /// The public API, `neurond.v1`.
 #[allow(clippy::large_enum_variant)]
 pub mod v1 {
