@@ -4,8 +4,12 @@ use std::{env, error::Error, fs, path::PathBuf};
 
 use prost::Message;
 
-const PUBLIC: [&str; 3] =
-    ["neurond/v1/neuron.proto", "neurond/v1/network.proto", "neurond/v1/cluster.proto"];
+const PUBLIC: [&str; 4] = [
+    "neurond/v1/neuron.proto",
+    "neurond/v1/training.proto",
+    "neurond/v1/network.proto",
+    "neurond/v1/cluster.proto",
+];
 const LINK: [&str; 1] = ["neurond/link/v1/link.proto"];
 
 fn main() -> Result<(), Box<dyn Error>> {

@@ -9,6 +9,7 @@ pub mod engine;
 pub mod error;
 pub mod formats;
 pub mod image;
+mod learn;
 pub mod link;
 mod memory;
 pub mod model;

@@ -7,7 +7,7 @@ use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::intake::Receipt;
-use crate::coordinator::Coordinator;
+use crate::coordinator::{Coordinator, join_samples};
 use crate::proto::v1::cluster_service_server::ClusterService;
 use crate::proto::v1::network_service_server::NetworkService;
 use crate::proto::v1::neuron_service_server::NeuronService;
@@ -45,6 +45,7 @@ service! {
         terminate: Terminate(TerminateRequest) -> TerminateResponse,
         disconnect: Disconnect(DisconnectRequest) -> DisconnectResponse,
         update: Update(UpdateRequest) -> UpdateResponse,
+        reward: Reward(RewardRequest) -> RewardResponse,
         read: Read(ReadRequest) -> ReadResponse,
     ]
 
@@ -87,6 +88,8 @@ service! {
 
     type RunStream = BoxStream<pb::RunResponse>;
     type WatchStream = BoxStream<pb::WatchResponse>;
+    type TrainStream = BoxStream<pb::TrainResponse>;
+    type TrainStreamedStream = BoxStream<pb::TrainResponse>;
     type SessionStream = BoxStream<pb::CommandResult>;
     type SaveNetworkStream = BoxStream<pb::SaveNetworkResponse>;
 
@@ -99,6 +102,26 @@ service! {
 
     async fn run(&self, request: Request<pb::RunRequest>) -> Answer<Self::RunStream> {
         Ok(streamed(self.0.run(request.into_inner()).await?))
+    }
+
+    async fn train(&self, request: Request<pb::TrainRequest>) -> Answer<Self::TrainStream> {
+        let share = request.extensions().get().and_then(Receipt::take);
+        let messages = self.0.train(request.into_inner()).await?;
+        // The samples keep their share of the memory for requests until training ends.
+        Ok(streamed(messages.map(move |message| {
+            let _held = &share;
+            message
+        })))
+    }
+
+    async fn train_streamed(
+        &self,
+        request: Request<Streaming<pb::TrainRequest>>,
+    ) -> Answer<Self::TrainStreamedStream> {
+        let mut failure = None;
+        let whole = join_samples(noting(request.into_inner(), &mut failure)).await;
+        let whole = failure.map_or_else(|| Ok(whole?), Err)?;
+        Ok(streamed(self.0.train(whole).await?))
     }
 
     async fn watch(&self, request: Request<pb::WatchRequest>) -> Answer<Self::WatchStream> {
@@ -131,12 +154,8 @@ service! {
         &self,
         request: Request<Streaming<pb::LoadNetworkRequest>>,
     ) -> Answer<pb::Network> {
-        // A message that cannot be read ends the load, and its own status is the answer.
         let mut failure = None;
-        let messages = request.into_inner().map(|read| {
-            read.map_err(|status| error::Error::invalid("", failure.insert(status).message()))
-        });
-        let loaded = self.0.load_network(messages).await;
+        let loaded = self.0.load_network(noting(request.into_inner(), &mut failure)).await;
         failure.map_or_else(|| Ok(Response::new(loaded?)), Err)
     }
 }
@@ -153,6 +172,16 @@ impl ClusterService for Api {
     ) -> Answer<pb::DrainNodeResponse> {
         Ok(Response::new(self.0.drain_node(request.into_inner()).await?))
     }
+}
+
+/// A message that cannot be read ends a call, and its own status, noted in `failure`, is the answer.
+fn noting<T>(
+    messages: Streaming<T>,
+    failure: &mut Option<Status>,
+) -> impl Stream<Item = error::Result<T>> {
+    messages.map(|read| {
+        read.map_err(|status| error::Error::invalid("", failure.insert(status).message()))
+    })
 }
 
 fn streamed<T>(

@@ -17,6 +17,8 @@ pub enum Step {
     /// A `Command`; see [`command`].
     Edit(Bytes),
     Advance(Advance),
+    /// An encoded `Lesson`.
+    Lesson(Bytes),
 }
 
 pub struct History {
@@ -62,6 +64,7 @@ impl History {
                 }
                 self.steps.push(Step::Advance(advance));
             }
+            Entry::Lesson(lesson) => self.steps.push(Step::Lesson(lesson)),
             Entry::Retract => drop(self.steps.pop()),
             Entry::Clock(clock) => self.standing.clock = clock,
             Entry::Remember(call) => self.standing.remembered.push(call),

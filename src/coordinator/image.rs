@@ -77,19 +77,27 @@ pub async fn rebuild(
     pipeline.send(edit.steps, 0).await?;
     let wiring = image.wiring();
     for change in wiring.changes() {
-        let encoded = match &change.body {
-            Body::Inline(encoded) => encoded.clone(),
-            Body::Piece(id) => match wiring.unstored_piece(*id) {
-                Some(encoded) => encoded,
-                None => store.piece(*id).await?,
-            },
-        };
+        let encoded = read(&change.body, wiring, store).await?;
         pipeline.send(wiring.repeat(change, &encoded, &mut plan)?, encoded.len()).await?;
+    }
+    for piece in image.learned() {
+        let order = Order::Restore(Restore::Learned(piece.clone()));
+        pipeline.send(vec![Step { shards: plan.all_shards(), order }], piece.bytes()).await?;
     }
     let order = Order::Restore(Restore::Finish { seed: plan.seed() });
     pipeline.send(vec![Step { shards: plan.all_shards(), order }], 0).await?;
     pipeline.drain(0).await?;
     Ok((plan, wiring.clone()))
+}
+
+pub async fn read(body: &Body, wiring: &Wiring, store: &Store) -> Result<Bytes> {
+    match body {
+        Body::Inline(encoded) => Ok(encoded.clone()),
+        Body::Piece(id) => match wiring.unstored_piece(*id) {
+            Some(encoded) => Ok(encoded),
+            None => store.piece(*id).await,
+        },
+    }
 }
 
 /// Sends orders without waiting for each, and counts the synapses that they make and remove.

@@ -16,8 +16,14 @@ use crate::order::HostId;
 use crate::proto::v1 as pb;
 use crate::store::{Key, Synced};
 
+/// Some messages of a Train, with the write that they must wait for; without one, they wait for the
+/// reply.
+pub type Epochs = (Vec<pb::TrainResponse>, Option<Synced>);
+pub type Audience = mpsc::UnboundedSender<Epochs>;
+
 pub enum Job {
     Command(Box<Request>, Caller<Answer>),
+    Train(Box<Request>, Audience, Caller<Answer>),
     Run(Box<pb::RunRequest>, Delivery, Caller<Reader>),
     Watch(Box<pb::WatchRequest>, Caller<Reader>),
     ListNeurons(Box<pb::ListNeuronsRequest>, Caller<pb::ListNeuronsResponse>),
@@ -47,7 +53,7 @@ impl Job {
 
     pub fn refuse(self, error: Error) {
         match self {
-            Self::Command(_, caller) => caller.refuse(error),
+            Self::Command(_, caller) | Self::Train(_, _, caller) => caller.refuse(error),
             Self::Run(_, _, caller) | Self::Watch(_, caller) => caller.refuse(error),
             Self::ListNeurons(_, caller) => caller.refuse(error),
             Self::ListSynapses(_, caller) => caller.refuse(error),

@@ -67,6 +67,8 @@ fn header(request: &Request) -> (&str, &str) {
         Request::Terminate(r) => (&r.network, &r.request_id),
         Request::Disconnect(r) => (&r.network, &r.request_id),
         Request::Update(r) => (&r.network, &r.request_id),
+        Request::Reward(r) => (&r.network, &r.request_id),
+        Request::Train(r) => (&r.network, &r.request_id),
         Request::Read(r) => (&r.network, ""),
         Request::Reset(r) => (&r.network, &r.request_id),
         Request::Run(r) => (&r.network, &r.request_id),

@@ -227,8 +227,7 @@ impl Shards {
     }
 
     fn send(&mut self, shards: &[ShardId], order: Order, answer: bool) {
-        let reads =
-            matches!(order, Order::Read { .. } | Order::List(_) | Order::Dump(_) | Order::Save);
+        let reads = order.only_reads();
         for &id in shards {
             let shard = &mut self.shards[id as usize];
             shard.quiet &= reads;

@@ -35,7 +35,8 @@ impl Snapshot {
         mut loose: Vec<(PieceId, Bytes)>,
     ) -> Result<Self> {
         let (id, mut pieces) = (new_piece_id(), image.pieces());
-        let bytes = tally.neurons as usize * NEURON_BYTES;
+        let bytes = tally.neurons as usize * NEURON_BYTES
+            + image.learned().iter().map(|it| it.bytes()).sum::<usize>();
         loose.push((id, aside_if_large(bytes, move || Ok(image.encode())).await?));
         pieces.push(id);
         let cover = Cover {
@@ -80,11 +81,17 @@ impl Snapshot {
 
 impl Tally {
     pub fn blank(plan: &Plan) -> Self {
-        Self { now: 0, seed: plan.seed(), neurons: 0, synapses: 0 }
+        Self { now: 0, seed: plan.seed(), neurons: 0, synapses: 0, epochs: 0 }
     }
 
     pub fn of(plan: &Plan, shards: &Shards, now: u64) -> Self {
-        Self { now, neurons: plan.neurons(), synapses: shards.synapses(), ..Self::blank(plan) }
+        Self {
+            now,
+            neurons: plan.neurons(),
+            synapses: shards.synapses(),
+            epochs: plan.epochs(),
+            ..Self::blank(plan)
+        }
     }
 }
 

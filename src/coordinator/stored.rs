@@ -24,6 +24,8 @@ pub struct Tally {
     pub seed: u64,
     pub neurons: u32,
     pub synapses: u64,
+    /// Those that Train has finished.
+    pub epochs: u64,
 }
 
 /// The body of a checkpoint or a saved file.
@@ -65,14 +67,17 @@ pub struct Clock {
     pub stopped_by: String,
 }
 
-/// How far a long Pass or Stimulate has come, so that a retry can finish it.
+/// How far a long Pass, Stimulate or Train has come, so that a retry can finish it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Progress {
     pub claim: Option<Claim>,
+    /// The tick at which it began, or for a Train the network's count of epochs then.
     pub start: u64,
     /// The reply's values so far, if they are few and a retry can ask for them.
     pub outputs: Option<Vec<Vec<f32>>>,
     pub fault: Option<String>,
+    /// The loss at which a Train has diverged.
+    pub ceiling: Option<f32>,
 }
 
 /// What takes effect as a whole or not at all.
@@ -91,6 +96,8 @@ pub enum Entry {
     Advance(Advance),
     /// Takes back the last Advance, which was written ahead of work that was then given up.
     Retract,
+    /// What some epochs of a Train came to: an encoded `Lesson`. The samples are not kept.
+    Lesson(Bytes),
     Clock(Clock),
     Remember(Remembered),
     /// `None` once the call has ended.

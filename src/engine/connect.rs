@@ -77,12 +77,29 @@ impl Shard {
         }
         let mut attributes = Attributes::new(connect, self.seed, targets);
         let (mut gained, mut stored) = (vec![0u32; targets.slots.len()], Vec::new());
+        let mut enrolled = Vec::new();
         // A neuron sums its stores in order of creation.
         let has_stores = origin.port == Port::Store;
         rules::generate(connect, self.seed, targets, has_stores, &mut |fan| {
             attributes.fill(&fan);
             fan.members.iter().for_each(|&member| gained[member as usize] += 1);
             stored.clear();
+            if let Some(stdp) = &connect.stdp {
+                enrolled.resize(targets.slots.len(), None);
+                stored.extend(fan.members.iter().map(|&member| {
+                    let target = (targets.neurons[member as usize], targets.slots[member as usize]);
+                    *enrolled[member as usize].get_or_insert_with(|| {
+                        self.spikes.plastic.enrol(origin, stdp, self.neurons.dt_ms, target)
+                    })
+                }));
+                return self.spikes.add_plastic(
+                    origin,
+                    fan.source,
+                    &stored,
+                    &attributes.weights,
+                    &attributes.delays,
+                );
+            }
             stored.extend(fan.members.iter().map(|&member| targets.slots[member as usize]));
             if has_stores {
                 let stores = &mut self.neurons.populations[usize::from(origin.family.0)].stores;

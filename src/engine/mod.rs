@@ -24,12 +24,14 @@ mod save;
 mod spikes;
 mod stores;
 mod tick;
+mod training;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use crate::{
+    learn::Classroom,
     numeric::random::{Draws, Purpose},
     order::{Order, Quantity, Reply, Selection, ShardId, Share},
 };
@@ -68,6 +70,7 @@ pub struct Shard {
     fed: Vec<f32>,
     job: Option<Box<tick::Job>>,
     restoring: Option<Box<restore::Restoring>>,
+    classroom: Classroom,
 }
 
 impl Shard {
@@ -86,6 +89,7 @@ impl Shard {
             fed: Vec::new(),
             job: None,
             restoring: None,
+            classroom: Classroom::Empty,
         }
     }
 
@@ -114,6 +118,13 @@ impl Shard {
             Order::List(list) => Reply::Synapses(self.list(list)),
             Order::Save => Reply::Saved(Box::new(self.save())),
             Order::Dump(list) => Reply::Dumped(self.dump(list)),
+            Order::Hold { scope, held } => Reply::Count(self.hold(scope, *held)),
+            Order::Reward { reward, targets } => {
+                Reply::Count(self.spikes.plastic.reward(*reward, targets, self.now, &self.neurons))
+            }
+            Order::Survey(survey) => Reply::Anatomy(self.survey(survey)),
+            Order::Learn(step) => Reply::Learnt(Box::new(self.classroom.follow(step))),
+            Order::Retune(retune) => Reply::Count(self.retune(retune)),
             other => {
                 self.change_neurons(other);
                 Reply::Done

@@ -33,7 +33,7 @@ impl Pattern {
     }
 
     #[inline(always)]
-    fn is_cut(&self, row: u32, column: u32) -> bool {
+    pub fn is_cut(&self, row: u32, column: u32) -> bool {
         !self.cuts.is_empty() && self.cuts.contains(&(row, column))
     }
 
@@ -108,4 +108,12 @@ pub enum Verdict {
     Keep,
     Cut,
     Weigh(f32),
+    /// Holds a plastic synapse, or lets it learn.
+    Hold(bool),
+}
+
+impl Verdict {
+    pub fn for_static(self) -> Self {
+        if let Self::Hold(_) = self { Self::Keep } else { self }
+    }
 }

@@ -48,6 +48,7 @@ impl Shard {
             }
             Restore::Neurons(cohort) => self.restore_cohort(cohort, &mut restoring),
             Restore::Date { tick, seed } => (restoring.tick, self.seed) = (*tick, *seed),
+            Restore::Learned(piece) => self.spikes.restore_learned(piece),
             Restore::Finish { seed } => {
                 self.seed = *seed;
                 return self.finish_restoring(*restoring);

@@ -22,6 +22,10 @@ impl Shard {
         levels + spikes
     }
 
+    pub(super) fn hold(&mut self, scope: &Scope, held: bool) -> u64 {
+        self.edit(scope, |_, _, _| Verdict::Hold(held)).1
+    }
+
     pub(super) fn set_kernel(&mut self, connect: u32, ordinal: u32, values: &Values) -> u64 {
         let seed = self.seed;
         let kernel = |len| attributes::kernel(values, seed, ordinal, len);

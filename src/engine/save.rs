@@ -44,7 +44,11 @@ impl Shard {
         let (spikes, spoken_spikes) = self.spikes.in_flight();
         let (echoes, spoken_levels) = self.neurons.levels.in_flight();
         let signals = Signals { spikes, echoes, spoken_levels, spoken_spikes };
-        Saved { cohorts: cohorts.collect(), signals }
+        Saved {
+            cohorts: cohorts.collect(),
+            signals,
+            learned: self.spikes.plastic.save(&self.neurons),
+        }
     }
 
     fn cohort(&self, members: &[Stretch]) -> Cohort {

@@ -237,6 +237,9 @@ impl Shard {
         neurons.populations.iter_mut().for_each(|population| population.finish_tick());
 
         neurons.fired.sort_unstable();
+        if !self.spikes.plastic.is_empty() {
+            self.spikes.plastic.finish_tick(tick, neurons);
+        }
         let recorded = neurons.fired.iter().filter(|&&neuron| advance.spikes.contains(neuron));
         job.result.spikes.extend(recorded.map(|&neuron| Spike { tick, neuron }));
         for ((probe, stretches), share) in

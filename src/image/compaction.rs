@@ -78,7 +78,7 @@ impl Wiring {
         let changes = self.bundles[&compaction.groups].changes.iter();
         let connects: Vec<(u64, u32)> = changes
             .filter_map(|change| match change.kind {
-                Kind::Connect { ordinal, .. } => Some((self.tick_of(change), ordinal)),
+                Kind::Connect { ordinal, stdp: None, .. } => Some((self.tick_of(change), ordinal)),
                 _ => None,
             })
             .collect();
@@ -101,8 +101,18 @@ impl Wiring {
                 connects.entry(ordinal).or_insert(change);
             }
         }
-        let oldest = *connects.keys().next().expect("a history begins with a Connect");
-        dumped.iter_mut().for_each(|found| found.connect = found.connect.max(oldest));
+        // Only static synapses forget their birth.
+        let is_static =
+            |change: &Change| !matches!(change.kind, Kind::Connect { stdp: Some(_), .. });
+        let oldest = connects
+            .iter()
+            .find(|(_, change)| is_static(change))
+            .map_or(0, |(&ordinal, _)| ordinal);
+        for found in &mut dumped {
+            if connects.get(&found.connect).is_none_or(|change| is_static(change)) {
+                found.connect = found.connect.max(oldest);
+            }
+        }
         dumped.sort_unstable_by_key(|found| (found.connect, found.synapse.target, found.place));
 
         let mut new = Bundle { synapses: dumped.len() as u64, ..Bundle::default() };
@@ -135,9 +145,19 @@ fn relist(kind: &Kind, made: &[Dumped]) -> Vec<(Order, usize)> {
     {
         return matrix(ordinal, sources, targets, *allow_self, made);
     }
-    let spiking = matches!(kind, Kind::Connect { spiking: true, .. });
+    let (spiking, stdp) = match kind {
+        Kind::Connect { spiking, stdp, .. } => (*spiking, stdp.clone()),
+        _ => (false, None),
+    };
     let pages = made.chunks(PAGE as usize);
-    pages.map(|page| (Order::Connect(pairs(ordinal, spiking, page)), page.len())).collect()
+    pages
+        .map(|page| {
+            (
+                Order::Connect(Connect { stdp: stdp.clone(), ..pairs(ordinal, spiking, page) }),
+                page.len(),
+            )
+        })
+        .collect()
 }
 
 fn pairs(ordinal: u32, spiking_sources: bool, made: &[Dumped]) -> Connect {
@@ -161,6 +181,7 @@ fn pairs(ordinal: u32, spiking_sources: bool, made: &[Dumped]) -> Connect {
             true => Delays::Same(least_delay),
             false => Delays::Listed(synapses().map(|synapse| synapse.delay).collect()),
         },
+        stdp: None,
         least_delay,
         exporters: Vec::new(),
         outputs: Vec::new(),

@@ -5,13 +5,14 @@
 //! field names, so that later releases can add to it.
 
 mod compaction;
+mod moments;
 mod wiring;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::error::{Error, Result};
-use crate::order::{Cohort, OUTPUT_COLUMN, Order, Restore, Saved, Signals};
+use crate::order::{Cohort, Learned, OUTPUT_COLUMN, Order, Restore, Saved, Signals};
 use crate::plan::{Edit, Host, Plan, Step};
 pub use crate::store::PieceId;
 pub use compaction::Compaction;
@@ -24,15 +25,18 @@ pub struct Image {
     wiring: Wiring,
     cohorts: Vec<Cohort>,
     signals: Signals,
+    learned: Vec<Learned>,
 }
 
 impl Image {
     /// Joins the replies of all shards to [`Order::Save`].
-    pub fn new(now: u64, plan: &Plan, wiring: &Wiring, shards: Vec<Saved>) -> Self {
+    pub fn new(now: u64, plan: &Plan, wiring: &Wiring, mut shards: Vec<Saved>) -> Self {
+        let learned =
+            shards.iter_mut().flat_map(|saved| std::mem::take(&mut saved.learned)).collect();
         let (cohorts, views): (Vec<_>, Vec<_>) =
             shards.into_iter().map(|saved| (saved.cohorts, saved.signals)).unzip();
         let (cohorts, signals) = (cohorts.into_iter().flatten().collect(), Signals::merge(views));
-        Self { now, plan: plan.snapshot(), wiring: wiring.clone(), cohorts, signals }
+        Self { now, plan: plan.snapshot(), wiring: wiring.clone(), cohorts, signals, learned }
     }
 
     pub fn now(&self) -> u64 {
@@ -41,6 +45,11 @@ impl Image {
 
     pub fn wiring(&self) -> &Wiring {
         &self.wiring
+    }
+
+    /// What plastic synapses have learnt, to restore once the wiring is back.
+    pub fn learned(&self) -> &[Learned] {
+        &self.learned
     }
 
     /// Every piece that the image needs.
@@ -69,7 +78,8 @@ impl Image {
     }
 
     /// Places the network on `hosts`. The edit brings back all but the synapses: each of the
-    /// wiring's changes must follow, and then [`Restore::Finish`]. Its bytes cover those too.
+    /// wiring's changes must follow, then [`Self::learned`], and then [`Restore::Finish`].
+    /// Its bytes cover those too.
     pub fn place(&self, hosts: &[Host]) -> Result<(Plan, Edit)> {
         let mut plan = self.plan.clone();
         let mut edit = plan.revive(hosts)?;

@@ -11,7 +11,9 @@ use uuid::Uuid;
 
 use super::{PieceId, decode, encode};
 use crate::error::Result;
-use crate::order::{Connect, Delays, Order, Restore, Reweigh, Rule, Scope, Selection};
+use crate::order::{
+    Connect, Delays, NeuronSet, Order, Restore, Reweigh, Rule, Scope, Selection, Stdp,
+};
 use crate::plan::{Plan, Step};
 
 /// Longer orders are stored as pieces.
@@ -32,6 +34,7 @@ pub(super) enum Kind {
     Connect {
         ordinal: u32,
         spiking: bool,
+        stdp: Option<Box<Stdp>>,
     },
     /// All to all, of levels, with one delay: what shards keep as a matrix.
     Matrix {
@@ -50,6 +53,11 @@ pub(super) enum Kind {
     Reweigh {
         sources: Selection,
         targets: Selection,
+    },
+    /// Of all the synapses that a Connect gave these targets.
+    Retune {
+        connect: u32,
+        targets: NeuronSet,
     },
     Other,
 }
@@ -82,6 +90,8 @@ pub(super) struct Bundle {
 pub struct Wiring {
     /// By the first neurons of the source group and the target group.
     pub(super) bundles: BTreeMap<(u32, u32), Bundle>,
+    /// Each with its blueprint's fingerprint, oldest first.
+    pub(super) moments: Vec<(u64, Body)>,
     next_sequence: u64,
     /// Changes before this one came before the last Reset, and so count as of tick 0.
     reset_sequence: u64,
@@ -118,6 +128,9 @@ impl Wiring {
                 let has_it = |bundle: &Bundle| bundle.changes.iter().any(|c| c.kind == made);
                 (*self.bundles.iter().find(|(_, bundle)| has_it(bundle))?.0, 0)
             }
+            Order::Retune(retune) => {
+                ((retune.sheets[0].sources[0], retune.sheets[0].targets[0]), 0)
+            }
             Order::Reset => {
                 self.reset_sequence = self.next_sequence;
                 return None;
@@ -147,19 +160,22 @@ impl Wiring {
         let body = self.body(encoded);
         let bundle = self.bundles.entry(groups).or_default();
         bundle.synapses = bundle.synapses.saturating_add_signed(sign * synapses as i64);
-        let supersedes = matches!(kind, Kind::Kernel { .. } | Kind::Reweigh { .. });
+        let supersedes =
+            matches!(kind, Kind::Kernel { .. } | Kind::Reweigh { .. } | Kind::Retune { .. });
         // Only the latest few are looked at, so that recording stays cheap in a long history.
         let recent = bundle.changes.len().saturating_sub(64);
-        if supersedes
-            && let Some(old) = bundle.changes[recent..].iter().position(|c| c.kind == kind)
-        {
-            let old = bundle.changes.remove(recent + old);
-            old.piece().into_iter().for_each(|piece| drop(self.unstored.remove(&piece)));
-        }
+        let old = bundle.changes[recent..].iter().position(|c| supersedes && c.kind == kind);
+        let old = old.map(|old| bundle.changes.remove(recent + old));
         bundle.changes.push(Change { sequence, tick, seed, kind, bytes, work, body });
         if bundle.synapses == 0 {
             self.bundles.remove(&groups);
         }
+        old.inspect(|old| self.release(&old.body));
+    }
+
+    /// Lets go of the bytes of a body that is out of use.
+    pub(super) fn release(&mut self, body: &Body) {
+        body.piece().inspect(|piece| drop(self.unstored.remove(piece)));
     }
 
     pub(super) fn body(&mut self, encoded: Bytes) -> Body {
@@ -178,12 +194,20 @@ impl Wiring {
     }
 
     pub(super) fn pieces(&self) -> impl Iterator<Item = PieceId> {
-        self.bundles.values().flat_map(|bundle| &bundle.changes).filter_map(Change::piece)
+        let changes = self.bundles.values().flat_map(|bundle| &bundle.changes);
+        changes
+            .map(|change| &change.body)
+            .chain(self.moments.iter().map(|it| &it.1))
+            .filter_map(Body::piece)
     }
 
     pub(super) fn rename_pieces(&mut self, mut rename: impl FnMut(PieceId) -> PieceId) {
-        for change in self.bundles.values_mut().flat_map(|bundle| &mut bundle.changes) {
-            if let Body::Piece(id) = &mut change.body {
+        let changes = self.bundles.values_mut().flat_map(|bundle| &mut bundle.changes);
+        for body in changes
+            .map(|change| &mut change.body)
+            .chain(self.moments.iter_mut().map(|it| &mut it.1))
+        {
+            if let Body::Piece(id) = body {
                 *id = rename(*id);
             }
         }
@@ -210,6 +234,7 @@ impl Wiring {
     pub(super) fn sizes(&self) -> impl Iterator<Item = (u32, u64)> {
         self.bundles.iter().map(|(&(_, target), bundle)| {
             let each = |change: &Change| match change.kind {
+                Kind::Connect { stdp: Some(_), .. } => 16,
                 Kind::Connect { spiking: true, .. } => 7,
                 Kind::Connect { .. } => 28,
                 Kind::Matrix { .. } => 4,
@@ -249,9 +274,9 @@ impl Wiring {
     }
 }
 
-impl Change {
+impl Body {
     fn piece(&self) -> Option<PieceId> {
-        match self.body {
+        match *self {
             Body::Piece(id) => Some(id),
             Body::Inline(_) => None,
         }
@@ -269,7 +294,14 @@ impl Kind {
                         let (sources, targets) = (connect.sources.clone(), connect.targets.clone());
                         Self::Matrix { ordinal, sources, targets, allow_self }
                     }
-                    _ => Self::Connect { ordinal, spiking },
+                    _ => Self::Connect { ordinal, spiking, stdp: connect.stdp.clone() },
+                }
+            }
+            Order::Retune(retune) => {
+                let targets = retune.sheets.iter().flat_map(|sheet| &sheet.targets);
+                Self::Retune {
+                    connect: retune.connect,
+                    targets: targets.map(|&it| it..it + 1).collect(),
                 }
             }
             Order::SetKernel { connect, .. } => Self::Kernel { connect: *connect },

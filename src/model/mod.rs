@@ -13,6 +13,7 @@ pub use level::leaky::{leaky_gain, leaky_step};
 pub use pool::{Fill, Pool};
 pub use variable::Variable;
 
+use crate::numeric::{crew, transpose::transpose};
 use crate::order::ModelId;
 
 /// A model's position is its [`ModelId`], so new ones go at the end.
@@ -109,6 +110,23 @@ pub enum Kind {
     Spiking(Spiking),
 }
 
+impl Level {
+    /// Activates `values[neuron][lane]`. For a softmax, the neurons are one whole group.
+    pub fn activate_lanes(&self, values: &mut [f32], lanes: usize, shape: f32) {
+        const AT_ONCE: usize = 4096;
+        if self.form != Form::Softmax || lanes == 1 {
+            let at_once = if self.form == Form::Softmax { usize::MAX } else { AT_ONCE };
+            return crew::share(values.len(), values.chunks_mut(at_once), |xs| {
+                (self.activate)(xs, shape)
+            });
+        }
+        let (neurons, mut groups) = (values.len() / lanes, vec![0.0; values.len()]);
+        transpose(values, lanes, &mut groups, neurons);
+        groups.chunks_mut(neurons).for_each(|group| (self.activate)(group, shape));
+        transpose(&groups, neurons, values, lanes);
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Level {
     /// One for each variable.
@@ -116,6 +134,15 @@ pub struct Level {
     pub form: Form,
     /// Turns inputs into outputs in place, given the value of the [`Role::Shape`] variable.
     pub activate: fn(xs: &mut [f32], shape: f32),
+    /// The derivative of a plain model's `activate`, if it has one that can train it.
+    pub slope: Option<Slope>,
+}
+
+/// Turns inputs, or else outputs, into slopes in place.
+#[derive(Clone, Copy, Debug)]
+pub enum Slope {
+    OfInput(fn(xs: &mut [f32], shape: f32)),
+    OfOutput(fn(ys: &mut [f32], shape: f32)),
 }
 
 /// What a variable of a level model does.

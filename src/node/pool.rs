@@ -116,6 +116,8 @@ impl<T> Queue<T> {
 
     fn pop(&self) -> Option<T> {
         let mut state = self.lock();
+        // Losing an item to another thread does not prolong this, so only those that are needed spin.
+        let mut sleeps_at = None;
         loop {
             if let Some(item) = state.items.pop_front() {
                 self.occupied.store(!state.items.is_empty(), Relaxed);
@@ -126,7 +128,9 @@ impl<T> Queue<T> {
             }
             state.searching += 1;
             drop(state);
-            let glimpsed = self.spin_until(IDLE_SPIN, || self.is_occupied());
+            let now = Instant::now();
+            let left = sleeps_at.get_or_insert(now + IDLE_SPIN).saturating_duration_since(now);
+            let glimpsed = self.spin_until(left, || self.is_occupied());
             state = self.lock();
             state.searching -= 1;
             if !glimpsed && state.items.is_empty() {

@@ -10,6 +10,7 @@ use super::crew;
 use super::lines::{LANES, Lines};
 use super::math::fma;
 use super::simd::level;
+use super::transpose::transpose;
 
 /// The columns that are stored and computed together.
 pub const TILE: usize = LANES;
@@ -17,7 +18,7 @@ pub const TILE: usize = LANES;
 /// One sum alone waits for each multiply-add in turn, so a single lane takes several tiles at once.
 const TILES_AT_ONCE: usize = 4;
 
-type Line = [f32; LANES];
+pub type Line = [f32; LANES];
 
 /// The values that a matrix multiplies: for each input, one or a batch of them.
 #[derive(Clone, Default)]
@@ -42,6 +43,12 @@ impl Panel {
         self.values.as_flattened_mut()[..self.inputs * self.lanes].fill(0.0);
     }
 
+    /// Takes `values[lane][input]`, for a multiple of 16 lanes.
+    pub fn load_by_lane(&mut self, inputs: usize, values: &[f32]) {
+        self.shape(inputs, values.len() / inputs);
+        transpose_by_sixteen(values, inputs, &mut self.values);
+    }
+
     /// An input's value in one lane.
     #[inline(always)]
     pub fn value_mut(&mut self, input: usize, lane: usize) -> &mut f32 {
@@ -63,7 +70,7 @@ impl Panel {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Matrix {
     inputs: usize,
     /// By tile, then by input.
@@ -85,6 +92,30 @@ impl Matrix {
             }
         }
         matrix
+    }
+
+    /// Takes `weights[input][column]`, for whole tiles of columns.
+    pub fn load_by_input(&mut self, inputs: usize, weights: &[f32]) {
+        self.inputs = inputs;
+        self.weights.resize(weights.len());
+        let (lines, tiles) = (weights.as_chunks().0, weights.len() / inputs / TILE);
+        crew::share(
+            weights.len() / 4,
+            self.weights.chunks_mut(inputs).enumerate(),
+            |(tile, stored)| {
+                stored
+                    .iter_mut()
+                    .zip(lines[tile..].iter().step_by(tiles))
+                    .for_each(|(to, line)| *to = *line);
+            },
+        );
+    }
+
+    /// Takes `weights[column][input]`, for whole tiles of columns.
+    pub fn load_by_column(&mut self, inputs: usize, weights: &[f32]) {
+        self.inputs = inputs;
+        self.weights.resize(weights.len());
+        transpose_by_sixteen(weights, inputs, &mut self.weights);
     }
 
     pub fn get(&self, input: usize, column: usize) -> f32 {
@@ -160,6 +191,17 @@ impl Matrix {
             acc[nth] = *sums[nth];
         }
     }
+}
+
+/// Turns each sixteen rows of `width` values into `width` lines.
+fn transpose_by_sixteen(rows: &[f32], width: usize, lines: &mut [Line]) {
+    crew::share(
+        rows.len() / 4,
+        rows.chunks(LANES * width).zip(lines.chunks_mut(width)),
+        |(rows, lines)| {
+            transpose(rows, width, lines.as_flattened_mut(), LANES);
+        },
+    );
 }
 
 /// Takes a batch through one tile, with as many sums at once as there are registers for.

@@ -9,8 +9,10 @@
 
 mod advance;
 mod convolution;
+mod plasticity;
 mod saved;
 mod selection;
+pub mod training;
 mod values;
 mod wiring;
 
@@ -20,12 +22,13 @@ use serde::{Deserialize, Serialize};
 
 pub use advance::{Advance, Advanced, Fault, Input, InputKind, InputTarget, Probe, Spike};
 pub use convolution::{Axis, Convolution};
+pub use plasticity::{Learned, LearnedStrand, Post, Pre, Stdp};
 pub use saved::{
     Cohort, Column, Dumped, Echo, OUTPUT_COLUMN, Restore, Saved, Signals, SpokenLevel, SpokenSpike,
     repeat_each_by_its_greatest_count,
 };
 pub use selection::{NeuronSet, Selection};
-pub use values::{Distribution, Setting, Values};
+pub use values::{Distribution, Floats, Setting, Values};
 pub use wiring::{Connect, Delays, Export, List, Listed, Reweigh, Rule, Scope};
 
 /// A shard's number within its network.
@@ -89,13 +92,13 @@ pub struct External {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Order {
     Spawn(Spawn),
-    /// Sets variables of neurons of one group. Lists have one value for each of `neurons`.
+    /// Sets variables of neurons whose models have them at the same places. Lists have one value for each of `neurons`.
     Set {
         neurons: Selection,
         ordinal: u32,
         settings: Vec<Setting>,
     },
-    /// Replaces the external weights of neurons of one group, keeping their number.
+    /// Replaces the external weights of neurons that have equally many, keeping that number.
     SetExternal {
         neurons: Selection,
         external: External,
@@ -145,9 +148,37 @@ pub enum Order {
     /// Replies [`Reply::Dumped`] with all the synapses of each source from `from.0` on, until there
     /// are at least `limit`. Not where a convolution joins the two sets.
     Dump(List),
+    /// Holds plastic synapses, or lets them learn. Replies [`Reply::Count`] of them.
+    Hold {
+        scope: Scope,
+        held: bool,
+    },
+    /// For every shard. Replies [`Reply::Count`] of the synapses reached.
+    Reward {
+        reward: f32,
+        targets: NeuronSet,
+    },
+    /// Replies [`Reply::Anatomy`].
+    Survey(training::Survey),
+    /// Works on a copy of some neurons, and changes none. Replies [`Reply::Learnt`].
+    Learn(training::Learn),
+    /// Replies [`Reply::Count`] of the synapses changed.
+    Retune(training::Retune),
 }
 
 impl Order {
+    /// Whether it leaves the network as it is.
+    pub fn only_reads(&self) -> bool {
+        matches!(
+            self,
+            Self::Read { .. }
+                | Self::List(_)
+                | Self::Dump(_)
+                | Self::Save
+                | Self::Survey(_)
+                | Self::Learn(_)
+        )
+    }
     /// The synapses (made, removed) for each that the reply counts.
     pub fn effect_on_synapses(&self) -> (u64, u64) {
         match self {
@@ -167,6 +198,8 @@ pub enum Reply {
     Advanced(Advanced),
     Saved(Box<Saved>),
     Dumped(Vec<Dumped>),
+    Anatomy(training::Anatomy),
+    Learnt(Box<training::Learnt>),
 }
 
 /// One shard's part of the values of a selection.

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{NeuronSet, Selection, Spike};
+use super::{Learned, NeuronSet, Selection, Spike};
 
 /// One number for each neuron of a cohort.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -127,10 +127,12 @@ pub fn repeat_each_by_its_greatest_count(mut counted: Vec<(Spike, usize)>) -> Ve
 pub struct Saved {
     pub cohorts: Vec<Cohort>,
     pub signals: Signals,
+    pub learned: Vec<Learned>,
 }
 
 /// The steps that bring empty shards to a saved state. In order: Spawn and Silence, `Begin`, every
-/// `Neurons`, then each order that shaped the synapses after its own `Date`, and `Finish`.
+/// `Neurons`, then each order that shaped the synapses after its own `Date`, every `Learned`,
+/// and `Finish`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Restore {
     Begin {
@@ -145,6 +147,7 @@ pub enum Restore {
         tick: u64,
         seed: u64,
     },
+    Learned(Learned),
     Finish {
         seed: u64,
     },

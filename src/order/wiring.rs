@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Convolution, Distribution, HostId, NeuronSet, Selection, ShardId, Values};
+use super::{Convolution, Distribution, HostId, NeuronSet, Selection, ShardId, Stdp, Values};
 
 /// Tells the shards that host a Connect's sources where their signals must go from now on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,6 +31,8 @@ pub struct Connect {
     /// A list follows the rule's own order, counting pairs that get no synapse.
     pub weights: Values,
     pub delays: Delays,
+    /// Only between spiking neurons, with a delay, and not for a convolution or into stores.
+    pub stdp: Option<Box<Stdp>>,
     /// No synapse gets a shorter delay.
     pub least_delay: u32,
     /// Exactly the shards that got the [`Export`]; empty if all sources and targets share a shard.

@@ -6,8 +6,8 @@ use super::detail::Detail;
 use super::hubs::Bundle;
 use super::rules::{Wiring, set_of};
 use super::selector::Selected;
-use super::values::{keep, weight, weight_from};
-use super::{Edit, Plan, Step, delays};
+use super::values::{initial_weights, keep, weight, weight_from};
+use super::{Edit, Plan, Step, delays, plasticity};
 use crate::error::{Error, Result};
 use crate::order::{Connect, Delays, Export, Order, Rule, Values};
 use crate::proto::v1::{self as pb, connect_request};
@@ -29,11 +29,7 @@ impl Plan {
 
         self.edit(|plan| {
             let ordinal = plan.next_ordinal()?;
-            let mut edit = Edit::default();
-            if wiring.synapses == 0.0 {
-                return Ok(edit);
-            }
-            let connect = Connect {
+            let mut connect = Connect {
                 ordinal,
                 dead_sources: plan.dead(&wiring.sources),
                 sources: wiring.sources,
@@ -45,9 +41,19 @@ impl Plan {
                 weights,
                 least_delay: delays::least(&delays),
                 delays,
+                stdp: None,
                 exporters: Vec::new(),
                 outputs: Vec::new(),
             };
+            connect.stdp = request
+                .stdp
+                .map(|it| plasticity::stdp(&it, &connect, &target))
+                .transpose()?
+                .map(Box::new);
+            let mut edit = Edit::default();
+            if wiring.synapses == 0.0 {
+                return Ok(edit);
+            }
             if let Some(bundle) = plan.zero_delay_synapses(&connect, &source, &target) {
                 edit.steps.extend(plan.order_stages(bundle, connect.allow_self)?);
             }
@@ -95,7 +101,10 @@ impl Plan {
         let mut weights = match &request.weights {
             None => Values::Same(DEFAULT_WEIGHT),
             Some(connect_request::Weights::Weight(value)) => weight(*value)?,
-            Some(connect_request::Weights::WeightFrom(given)) => weight_from(given, &wiring.shape)?,
+            Some(connect_request::Weights::WeightFrom(given)) => {
+                initial_weights(given, fans(wiring))
+                    .map_or_else(|| weight_from(given, &wiring.shape), Ok)?
+            }
         };
         if matches!(wiring.rule, Rule::Convolution(_))
             && matches!(request.delays, Some(connect_request::Delays::DelayMsFrom(_)))
@@ -180,4 +189,13 @@ impl Plan {
             detail: (!is_complete).then(|| Arc::new(Detail::Pairs(pairs))),
         })
     }
+}
+
+/// The synapses into a target and out of a source, on average; for a convolution, without its edges.
+fn fans(wiring: &Wiring) -> (f64, f64) {
+    let (count, targets, sources) = match &wiring.rule {
+        Rule::Convolution(it) => (it.kernel_len() as f64, it.output_channels, it.input_channels),
+        _ => (wiring.synapses, wiring.targets.len(), wiring.sources.len()),
+    };
+    (count / f64::from(targets), count / f64::from(sources))
 }

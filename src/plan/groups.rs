@@ -23,6 +23,8 @@ pub(super) struct Group {
     pub terminated: u32,
     /// The external inputs of each neuron.
     pub inputs: u32,
+    /// Whether a Spawn or Update has given it external weights.
+    pub is_weighted: bool,
     pub model: ModelId,
     /// The model whose function gives the output.
     pub activation: ModelId,

@@ -57,3 +57,14 @@ pub const MAX_KERNEL_SCAN: u64 = 20_000_000_000;
 pub const MAX_CYCLE_RECORDS: usize = 5_000_000;
 /// The size of any number in a distribution, so that no draw overflows an `f32`.
 pub const MAX_DISTRIBUTION_VALUE: f64 = 1e30;
+
+/// The neurons that may lead to the outputs of one Train.
+pub const MAX_TRAINED_NEURONS: u64 = 5_000_000;
+/// The synapses into those neurons, with each of a convolution counted, and their external weights.
+pub const MAX_TRAINED_SYNAPSES: u64 = 50_000_000;
+/// The values and targets of one Train.
+pub const MAX_TRAINING_VALUES: u64 = 1_000_000_000;
+/// The epochs of one Train.
+pub const MAX_EPOCHS: u32 = 1_000_000;
+/// The entries of a Train's `frozen`.
+pub const MAX_FROZEN: u64 = 1_000;

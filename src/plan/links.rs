@@ -89,6 +89,11 @@ impl Plan {
         Ok(readings)
     }
 
+    /// The groups that may have synapses into this one.
+    pub(super) fn groups_into(&self, group: u32) -> impl Iterator<Item = &Group> {
+        self.links.incoming.range(pairs_of(group)).map(|((_, source), ())| &self.groups[source])
+    }
+
     /// Records whether a doubt's step listed a synapse.
     pub fn settle(&mut self, doubt: &Doubt, exists: bool) {
         if self.links.outgoing.contains_key(&doubt.pair) {

@@ -18,6 +18,9 @@ const BUILDING_BYTES: f64 = 4.0;
 const POSITION_BYTES: f64 = 16.0;
 /// For a synapse's own decaying store.
 const STORE_BYTES: f64 = 8.0;
+/// For a plastic synapse, with its copy in a checkpoint, and for each source and delay of them.
+const PLASTIC_BYTES: f64 = 24.0;
+const STRAND_BYTES: f64 = 300.0;
 /// For a level synapse outside a dense matrix.
 const SPARSE_LEVEL_BYTES: f64 = 24.0;
 /// Up to this many neurons, a shard holds a spiking synapse's target in 16 bits.
@@ -57,6 +60,9 @@ impl Plan {
             let sources = synapses.min(all_sources.into());
             let stored = match &connect.rule {
                 Rule::Convolution(geometry) => geometry.kernel_len() as f64 * weight,
+                _ if connect.stdp.is_some() => {
+                    synapses * PLASTIC_BYTES + synapses.min(sources * delays) * STRAND_BYTES
+                }
                 _ if connect.spiking_sources && target.combine == Combine::Sum => {
                     let wide = self.shards()[shard as usize].neurons > SHORT_TARGETS;
                     let each = if wide { 4.0 } else { 2.0 }

@@ -19,7 +19,9 @@ mod links;
 mod listing;
 mod memory;
 mod placement;
+mod plasticity;
 mod readings;
+pub mod regimen;
 mod remove;
 mod reset;
 mod revival;
@@ -30,6 +32,7 @@ mod spawn;
 mod stages;
 #[cfg(test)]
 mod tests;
+mod training;
 mod undo;
 mod update;
 mod values;
@@ -47,6 +50,7 @@ pub use links::Doubt;
 pub use listing::SynapseQuery;
 pub use placement::{Host, ShardInfo};
 pub use readings::{Reading, Recording, SpikeGroup};
+pub use training::Course;
 
 use crate::error::{Error, Kind, Result};
 use crate::order::{HostId, Order, ShardId};
@@ -87,6 +91,8 @@ struct Tally {
     home: Option<HostId>,
     /// Whether a stage has come near either end of its range.
     stages_drifted: bool,
+    /// Those that Train has finished.
+    epochs: u64,
 }
 
 /// One network. Every change can be undone until [`Plan::commit`], and a call that returns an

@@ -43,6 +43,7 @@ impl Plan {
         group.activation = activation;
         let external = external(&group, request)?;
         group.inputs = external.as_ref().map_or(1, |external| external.inputs);
+        group.is_weighted = external.is_some();
         let shape = ListShape::whole(group.count.into(), "neuron");
         let mut settings = settings(model, &request.params, &request.vary, &shape)?;
         let drawn_bias = bias_to_draw(model, external.as_ref(), &settings);
@@ -107,6 +108,7 @@ impl Plan {
             count: self.count(request)?,
             terminated: 0,
             inputs: 1,
+            is_weighted: false,
             model,
             activation: model,
             combine: combine(model::get(model), &request.combine)?,

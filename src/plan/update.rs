@@ -1,6 +1,7 @@
 //! Update.
 
 use super::check::all_finite;
+use super::groups::Group;
 use super::links::Kernel;
 use super::memory::WEIGHT_BYTES;
 use super::rules::common;
@@ -25,11 +26,12 @@ impl Plan {
         let changes_synapses = !request.source.is_empty()
             || !request.target.is_empty()
             || request.pairs.is_some()
-            || request.synapse_weights.is_some();
+            || request.synapse_weights.is_some()
+            || request.plastic.is_some();
         if !changes_neurons && (!request.neurons.is_empty() || !changes_synapses) {
             let message = format!(
                 "nothing is to change; give neurons with {NEURON_FIELDS}, or source and target \
-                 with weight or weight_from"
+                 with weight, weight_from or plastic"
             );
             return Err(Error::invalid("neurons", message));
         }
@@ -95,7 +97,7 @@ impl Plan {
     }
 
     fn set_external(
-        &self,
+        &mut self,
         weights: &[f32],
         selections: &[Selected],
         edit: &mut Edit,
@@ -108,6 +110,8 @@ impl Plan {
         let mut rest = weights;
         for selected in selections {
             let (neurons, inputs) = (selected.neurons.clone(), inputs(selected));
+            let group = Group { is_weighted: true, ..selected.group.clone() };
+            self.put(|plan| &mut plan.groups, group.first, Some(group));
             let mut own = weights;
             if !shared {
                 (own, rest) = rest.split_at(selected.len as usize * inputs as usize);
@@ -125,6 +129,12 @@ impl Plan {
     fn update_synapses(&self, request: &pb::UpdateRequest, edit: &mut Edit) -> Result<()> {
         let source = self.select("source", &request.source)?;
         let target = self.select("target", &request.target)?;
+        if let Some(plastic) = request.plastic {
+            edit.steps.extend(self.hold(&source, &target, request.pairs.as_ref(), !plastic)?);
+            if request.synapse_weights.is_none() {
+                return Ok(());
+            }
+        }
         let weights = |shape: ListShape| match &request.synapse_weights {
             Some(SynapseWeights::Weight(value)) => weight(*value),
             Some(SynapseWeights::WeightFrom(given)) => weight_from(given, &shape),

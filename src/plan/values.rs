@@ -47,6 +47,10 @@ impl Bounds {
         tails: (f64::NEG_INFINITY, f64::INFINITY),
     };
 
+    pub const fn between(min: f64, max: f64) -> Self {
+        Self { min, max, ..Self::WEIGHT }
+    }
+
     pub fn of(variable: &Variable) -> Self {
         let Variable { min, max, min_exclusive, whole, unit, .. } = *variable;
         // Shards hold values as `f32`, in which an excluded bound must stay excluded.
@@ -73,6 +77,11 @@ impl Bounds {
     pub fn values(&self, given: &pb::Distribution, shape: &ListShape) -> Result<Values> {
         let (field, values) = match &given.kind {
             None => return refuse("the distribution is empty; give uniform, normal or list"),
+            Some(distribution::Kind::Glorot(_) | distribution::Kind::He(_)) => {
+                return refuse(
+                    "glorot and he are for Connect's weights; give uniform, normal or list",
+                );
+            }
             Some(distribution::Kind::List(list)) => ("list", self.list(&list.values, shape)),
             Some(_) if self.whole => return refuse("whole numbers cannot be drawn; give a list"),
             Some(distribution::Kind::Uniform(uniform)) => ("uniform", self.uniform(uniform)),
@@ -139,7 +148,7 @@ impl Bounds {
 
 fn moderate(field: &str, value: f64) -> Result<f64> {
     let max = MAX_DISTRIBUTION_VALUE;
-    let bounds = Bounds { min: -max, max, ..Bounds::WEIGHT };
+    let bounds = Bounds::between(-max, max);
     bounds.number(value).map_err(|error| error.within(field))
 }
 
@@ -159,6 +168,22 @@ pub(super) fn weight(value: f64) -> Result<Values> {
 /// A request's `weight_from`.
 pub(super) fn weight_from(given: &pb::Distribution, shape: &ListShape) -> Result<Values> {
     Bounds::WEIGHT.values(given, shape).map_err(|error| error.within("weight_from"))
+}
+
+/// What `glorot` or `he` stands for, given the synapses into a target and out of a source.
+pub(super) fn initial_weights(
+    given: &pb::Distribution,
+    (fan_in, fan_out): (f64, f64),
+) -> Option<Values> {
+    let (fan_in, fan_out) = (fan_in.max(1.0), fan_out.max(1.0));
+    let (bound, std) = ((6.0 / (fan_in + fan_out)).sqrt(), (2.0 / fan_in).sqrt());
+    Some(Values::Drawn(match given.kind.as_ref()? {
+        distribution::Kind::Glorot(_) => Distribution::Uniform { min: -bound, max: bound },
+        distribution::Kind::He(_) => {
+            Distribution::Normal { mean: 0.0, std, min: f64::NEG_INFINITY, max: f64::INFINITY }
+        }
+        _ => return None,
+    }))
 }
 
 /// Cuts a list that follows a request's pairs down to those that are `kept`.

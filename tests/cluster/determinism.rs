@@ -67,7 +67,7 @@ fn wide_layers_give_the_same_bits_on_several_threads_in_a_batch_or_row_by_row() 
         let weights = json!({"normal": {"std": 0.1}});
         api.apply(json!([
             {"spawn": {"name": "image", "model": "linear", "count": 400}},
-            {"spawn": {"name": "maps", "model": "gelu", "count": 1620}},
+            {"spawn": {"name": "maps", "model": "gelu", "count": 324 * 40}},
             {"spawn": {"name": "hidden", "model": "tanh", "count": 1100}},
             {"spawn": {"name": "classes", "model": "softmax", "count": 10}},
             {"connect": {"source": "image", "target": "maps", "weight_from": weights,

@@ -262,6 +262,7 @@ impl Network {
             self.lost_horizons = 0;
             let carries_on = outcome.fault.is_none()
                 && !self.has_jobs()
+                && !self.is_training
                 && !self.started.as_ref().is_some_and(|it| it.fault.stops_at(self.now))
                 && !self.observers.any_ends_at(self.now)
                 && self.is_sound()

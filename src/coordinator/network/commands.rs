@@ -11,7 +11,7 @@ use crate::error::{Kind, Result};
 use crate::order::HostId;
 use crate::proto::v1 as pb;
 
-/// The most room on a full disk that is asked for a Pass or Stimulate, whose values may not be kept.
+/// The most room on a full disk that is asked for a call with samples, whose values may not be kept.
 const FEED_BYTES: usize = 1 << 20;
 
 /// Where a command comes from.
@@ -48,7 +48,7 @@ impl Network {
     async fn prepare_for(&mut self, request: &Request, claim: Option<&Claim>) -> Result<()> {
         let most_bytes = match request {
             Request::Read(_) | Request::GetNetwork(_) => return Ok(()),
-            Request::PassValues(_) | Request::Stimulate(_) => FEED_BYTES,
+            Request::PassValues(_) | Request::Stimulate(_) | Request::Train(_) => FEED_BYTES,
             _ => usize::MAX,
         };
         let interrupted = self.progress.as_ref().and_then(|progress| progress.claim.as_ref());
@@ -92,6 +92,16 @@ impl Network {
                 let edited = self.edit(request, &origin).await?;
                 let (neurons, synapses) = (edited.neurons, edited.synapses);
                 Answer::Terminate(pb::TerminateResponse { neurons, synapses, time_ms })
+            }
+            Request::Reward(_) => {
+                let synapses = self.edit(request, &origin).await?.synapses;
+                Answer::Reward(pb::RewardResponse { synapses, time_ms })
+            }
+            Request::Train(train) => {
+                let Origin::Call { caller, claim } = origin else {
+                    unreachable!("not in an Apply")
+                };
+                Answer::Train(self.train(train, caller, claim).await?)
             }
             Request::Reset(_) => {
                 self.edit(request, &origin).await?;

@@ -14,6 +14,12 @@ impl Network {
                 let answer = self.apply_once(&request, &mut caller).await;
                 self.reply(caller, answer);
             }
+            Job::Train(request, audience, mut caller) => {
+                self.audience = Some(audience);
+                let answer = self.apply_once(&request, &mut caller).await;
+                self.audience = None;
+                self.reply(caller, answer);
+            }
             Job::Run(request, delivery, caller) => {
                 let reader = self.open_run(*request, delivery).await;
                 self.reply(caller, reader);

@@ -40,6 +40,7 @@ pub fn plan(
         Request::Update(update) => plan.update(update, now),
         Request::Terminate(terminate) => plan.terminate(terminate),
         Request::Reset(reset) => plan.reset(reset),
+        Request::Reward(reward) => plan.reward(reward),
         _ => unreachable!("not an edit"),
     };
     Ok((edit?, None))
@@ -100,7 +101,7 @@ impl Network {
         if edit.bytes.iter().any(|&(_, bytes)| bytes >= LARGE_EDIT_BYTES) {
             self.horizons.forget_cost();
         }
-        let mut synapses = 0;
+        let (mut synapses, mut switched) = (0, 0);
         let mut exported = Vec::new();
         for Step { shards, mut order } in edit.steps {
             if let Some(work) = silent_work(&order) {
@@ -108,7 +109,11 @@ impl Network {
                 continue;
             }
             let draft = self.wiring.draft(&self.plan, &order, self.now);
-            let ((makes, removes), before) = (order.effect_on_synapses(), synapses);
+            let (makes, removes) = order.effect_on_synapses();
+            // The synapses that an Update holds may be among those that it reweighs.
+            let counted =
+                if matches!(order, Order::Hold { .. }) { &mut switched } else { &mut synapses };
+            let before = *counted;
             match &mut order {
                 Order::Export(export) => {
                     let sources = export.sources.clone();
@@ -121,14 +126,14 @@ impl Network {
             for (shard, reply) in self.shards.call(&shards, order).await? {
                 if let Reply::Count(count) = reply {
                     self.shards.count_synapses(shard, makes * count, removes * count);
-                    synapses += count;
+                    *counted += count;
                 }
             }
             if let Some(draft) = draft {
-                self.wiring.record(draft, synapses - before);
+                self.wiring.record(draft, *counted - before);
             }
         }
-        Ok(synapses)
+        Ok(synapses.max(switched))
     }
 }
 

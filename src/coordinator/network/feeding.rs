@@ -76,6 +76,7 @@ impl Feeding {
             start: self.start,
             outputs: keeps_outputs.then(|| self.outputs.clone()),
             fault: self.fault.0.clone(),
+            ceiling: None,
         }
     }
 

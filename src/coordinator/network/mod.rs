@@ -45,6 +45,7 @@ mod rehearsal;
 mod replay;
 mod streams;
 mod summary;
+mod training;
 mod values;
 
 use std::future;
@@ -58,7 +59,7 @@ use tokio::time::{self, Instant};
 use super::cluster::Cluster;
 use super::handle::{Handle, Status};
 use super::history::History;
-use super::jobs::{Caller, Job, Lane, Lanes, Replacement};
+use super::jobs::{Audience, Caller, Job, Lane, Lanes, Replacement};
 use super::members::HostView;
 use super::request::Answer;
 use super::retries::Retries;
@@ -104,9 +105,13 @@ struct Network {
     /// The estimated growth since the nodes were last asked about their memory.
     unchecked_bytes: u64,
     retries: Retries,
-    /// Of a Pass or Stimulate that is partly written: one in progress, or one that a restart or a
+    /// Of a Pass, Stimulate or Train that is partly written: one in progress, or one that a restart or a
     /// failed write interrupted.
     progress: Option<Progress>,
+    /// Where the epochs of the Train in progress are told, if anywhere.
+    audience: Option<Audience>,
+    /// While a Train is in progress, the clock takes turns with it.
+    is_training: bool,
     journal: Journal,
     is_ephemeral: bool,
     /// Whether its key exists, which for `default` waits for the first change.
@@ -185,6 +190,8 @@ impl Network {
             unchecked_bytes: 0,
             retries: Retries::default(),
             progress: None,
+            audience: None,
+            is_training: false,
             journal,
             is_ephemeral,
             is_stored: true,

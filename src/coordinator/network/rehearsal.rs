@@ -45,6 +45,7 @@ impl Rehearsal<'_> {
         let request = command.kind.as_ref().ok_or_else(request::empty)?;
         let values = match request {
             Request::Run(_)
+            | Request::Train(_)
             | Request::Start(_)
             | Request::Stop(_)
             | Request::Apply(_)
@@ -56,7 +57,7 @@ impl Rehearsal<'_> {
             | Request::Restore(_)
             | Request::DeleteCheckpoint(_) => {
                 let message = "Apply takes only spawn, connect, stimulate, pass, terminate, \
-                               disconnect, update, read and reset; make this call by itself";
+                               disconnect, update, reward, read and reset; make this call by itself";
                 return Err(Error::invalid("", message));
             }
             _ if !["", self.network].contains(&request::network(request)) => {

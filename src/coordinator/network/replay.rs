@@ -4,9 +4,9 @@ use tokio::time::Instant;
 
 use super::{Network, edit};
 use crate::coordinator::history::{self, History, Step};
-use crate::coordinator::image;
 use crate::coordinator::request::Request;
 use crate::coordinator::shards::Shards;
+use crate::coordinator::{image, stored};
 use crate::error::Result;
 use crate::image::Image;
 use crate::order::{Advance, Order};
@@ -34,6 +34,7 @@ impl Network {
             match step {
                 Step::Edit(encoded) => self.replay_edit(&history::command(encoded)?, hosts).await?,
                 Step::Advance(advance) => self.replay_advance(advance).await?,
+                Step::Lesson(encoded) => self.teach(stored::decode(encoded)?).await?,
             }
             tokio::task::coop::consume_budget().await;
         }
@@ -90,6 +91,7 @@ pub fn outline(image: &Image, history: &History) -> Result<Plan> {
     for step in &history.steps {
         match step {
             Step::Advance(advance) => now = advance.start + advance.ticks,
+            Step::Lesson(_) => {}
             Step::Edit(encoded) => {
                 let request = history::command(encoded)?;
                 edit::plan(&mut plan, &request, now, &hosts)?;

@@ -56,6 +56,7 @@ impl Network {
 pub fn set_content(summary: &mut pb::Network, plan: &Plan, tally: &Tally) {
     summary.dt_ms = plan.dt_ms();
     summary.set_placement(plan.placement());
+    summary.trained_epochs = tally.epochs;
     (summary.seed, summary.neurons, summary.synapses) = (tally.seed, tally.neurons, tally.synapses);
 }
 

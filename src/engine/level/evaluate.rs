@@ -15,11 +15,9 @@ use super::{
 use crate::{
     engine::{pattern::NONE, roster::Status},
     model,
-    numeric::{crew, math::all_finite, simd},
+    numeric::{math::all_finite, simd},
     order::{Combine, Fault},
 };
-
-const ACTIVATED_AT_ONCE: usize = 4096;
 
 /// By (the block's Connect, the block).
 type Queues = BTreeMap<(u32, u32), Vec<Waiting>>;
@@ -302,26 +300,11 @@ impl Levels {
             };
             let end = start + due[start..].iter().take_while(alike).count();
             let (run, values) = (&due[start..end], &mut values[start * lanes..end * lanes]);
-            match traits.duty {
-                Duty::Dendrite(_) => {}
-                Duty::Plain => {
-                    let activate = level(traits.activation).activate;
-                    crew::share(values.len(), values.chunks_mut(ACTIVATED_AT_ONCE), |xs| {
-                        activate(xs, shape)
-                    });
-                }
-                Duty::Leaky => {
-                    run.iter().zip(&mut *values).for_each(|(&slot, x)| *x = self.leak(slot, *x));
-                    (level(traits.activation).activate)(values, shape);
-                }
-                Duty::Softmax => {
-                    for lane in 0..lanes {
-                        let mut row: Vec<_> =
-                            values[lane..].iter().step_by(lanes).copied().collect();
-                        (level(traits.activation).activate)(&mut row, shape);
-                        values[lane..].iter_mut().step_by(lanes).zip(row).for_each(|(x, y)| *x = y);
-                    }
-                }
+            if traits.duty == Duty::Leaky {
+                run.iter().zip(&mut *values).for_each(|(&slot, x)| *x = self.leak(slot, *x));
+            }
+            if !matches!(traits.duty, Duty::Dendrite(_)) {
+                level(traits.activation).activate_lanes(values, lanes, shape);
             }
             start = end;
         }

@@ -3,6 +3,7 @@
 //! Only cells whose inputs changed are recomputed, but each of those is recomputed whole, so
 //! skipping never changes a bit.
 
+mod anatomy;
 mod blocks;
 mod cells;
 mod evaluate;

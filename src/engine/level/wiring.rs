@@ -149,7 +149,7 @@ impl Levels {
             for index in (0..self.taps.taps[tap as usize].readers.len()).rev() {
                 let Reader { cell, place, .. } = self.taps.taps[tap as usize].readers[index];
                 match judge(self.cells.neuron[cell as usize]) {
-                    Verdict::Keep => continue,
+                    Verdict::Keep | Verdict::Hold(_) => continue,
                     Verdict::Cut => {
                         self.detach(cell, self.inputs.get(cell).list[place as usize]);
                         self.inputs.get_mut(cell).synapses -= 1;
@@ -181,7 +181,7 @@ impl Levels {
             let block = self.block_mut(id);
             match verdict {
                 Verdict::Weigh(weight) if block.pattern.reweigh(row, column, weight) => {}
-                Verdict::Keep | Verdict::Weigh(_) => continue,
+                Verdict::Keep | Verdict::Hold(_) | Verdict::Weigh(_) => continue,
                 Verdict::Cut => {
                     if !whole_row {
                         block.pattern.cut(row, column);

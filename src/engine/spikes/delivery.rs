@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 
 use super::{
     Flight, Instant, SpikeSynapses,
-    row::{Row, Rows, Run},
+    row::{Contents, Row, Rows, Run},
 };
 use crate::{
     engine::{
@@ -149,12 +149,12 @@ impl SpikeSynapses {
         if !flights.is_sorted_by_key(order) {
             flights.sort_by_key(order);
         }
-        let words = self.land(&flights, late, neurons);
+        let words = self.land(&flights, tick, late, neurons);
         self.calendars[usize::from(late)].recycle(flights);
         words
     }
 
-    fn land(&self, flights: &[Flight], late: bool, neurons: &mut Neurons) -> u64 {
+    fn land(&mut self, flights: &[Flight], tick: u64, late: bool, neurons: &mut Neurons) -> u64 {
         flights.iter().take(AHEAD[2]).for_each(|flight| self.prefetch_synapses(flight));
         let mut words = 0;
         for (index, flight) in flights.iter().enumerate() {
@@ -173,7 +173,12 @@ impl SpikeSynapses {
                     let (synapses, inlet) =
                         (row.synapses(index), neurons.inlet(run.form.family, run.form.port));
                     if !inlet.is_some_and(|inlet| synapses.add_to(inlet)) {
-                        self.deliver_one_by_one(row, run, neurons);
+                        match row.contents(run) {
+                            Contents::Plastic { id, strand } => {
+                                words += 8 * self.plastic.carry(id, strand, tick, neurons) as u64
+                            }
+                            _ => self.deliver_one_by_one(row, run, neurons),
+                        }
                     }
                     words += 8 + synapses.payload().len() as u64;
                 }

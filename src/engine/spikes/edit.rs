@@ -105,6 +105,30 @@ impl SpikeSynapses {
         self.sorter = sorter;
     }
 
+    /// Adds plastic synapses out of one source. Targets are places that [`Plastic::enrol`] gave.
+    ///
+    /// [`Plastic::enrol`]: super::plastic::Plastic::enrol
+    pub fn add_plastic(
+        &mut self,
+        origin: Origin,
+        source: u32,
+        members: &[u32],
+        weights: &[f32],
+        delays: &[u32],
+    ) {
+        let mut sorter = std::mem::take(&mut self.sorter);
+        sorter.sort(false, members, weights, delays);
+        let mut runs = Vec::new();
+        for alike in sorter.groups.chunk_by(|a, b| a.0 == b.0) {
+            let (delay, places) = (alike[0].0 / 2, alike[0].1.start..alike[alike.len() - 1].1.end);
+            let synapses = places.map(|at| (sorter.targets[at], sorter.weights[at]));
+            let (strand, port) = self.plastic.add(origin, source, delay, synapses);
+            runs.push((origin.key(delay, port), Contents::Plastic { id: origin.connect, strand }));
+        }
+        self.merge(origin, source, runs.into_iter());
+        self.sorter = sorter;
+    }
+
     /// Adds a convolution, and returns its number of synapses.
     pub fn add_pattern(
         &mut self,
@@ -150,9 +174,9 @@ impl SpikeSynapses {
         let mut runs = Vec::with_capacity(row.runs().len() + new.size_hint().0);
         runs.extend(row.runs().iter().map(|run| (run.key(), row.contents(run))));
         new.for_each(|(key, contents)| runs.push((key, contents)));
-        // Births matter only to spikes in flight, and to keep stored runs in order with patterns.
-        let has_pattern = runs.iter().any(|run| matches!(run.1, Contents::Pattern { .. }));
-        if row.busy_until <= origin.now && !has_pattern {
+        // Births matter only to spikes in flight, and to keep stored runs in order with others.
+        let all_stored = runs.iter().all(|run| matches!(run.1, Contents::Stored(..)));
+        if row.busy_until <= origin.now && all_stored {
             runs.iter_mut().for_each(|run| run.0.born = 0);
         }
         runs.sort_by_key(|run| run.0);
@@ -172,18 +196,21 @@ impl SpikeSynapses {
         if row.runs().is_empty() {
             return 0;
         }
-        let (mut changed, mut kept, mut patterns) = (0, Vec::new(), Vec::new());
+        let (mut changed, mut kept, mut others) = (0, Vec::new(), Vec::new());
         for run in row.runs() {
             let key @ Key { family, port, .. } = run.key();
             match row.contents(run) {
                 Contents::Stored(targets, weights) => {
                     each_stored(targets, weights, |target, weight| {
                         let slot = neurons.slot_behind(family, port, target);
-                        let verdict = neurons.living(family, slot).map(&mut *judge);
+                        let verdict =
+                            neurons.living(family, slot).map(&mut *judge).map(Verdict::for_static);
                         changed +=
                             u64::from(verdict.is_some_and(|verdict| verdict != Verdict::Keep));
                         match verdict {
-                            Some(Verdict::Keep) => kept.push((key, target, weight)),
+                            Some(Verdict::Keep | Verdict::Hold(_)) => {
+                                kept.push((key, target, weight))
+                            }
                             Some(Verdict::Weigh(new)) => {
                                 kept.push((Key { port: port.for_weight(new), ..key }, target, new));
                             }
@@ -193,12 +220,17 @@ impl SpikeSynapses {
                         }
                     })
                 }
+                contents @ Contents::Plastic { id, strand } => {
+                    let (count, any_left) = self.plastic.edit(id, strand, neurons, judge);
+                    changed += count;
+                    others.extend(any_left.then_some((key, contents)));
+                }
                 contents @ Contents::Pattern { id, row } => {
                     let shared = self.patterns.get_mut(&id).expect("a run's pattern exists");
                     let (cut, any_left) = shared.edit_row(row, neurons, judge);
                     changed += cut;
                     if any_left {
-                        patterns.push((key, contents));
+                        others.push((key, contents));
                     } else if shared.rows.is_empty() {
                         self.patterns.remove(&id);
                     }
@@ -207,7 +239,7 @@ impl SpikeSynapses {
         }
         kept.sort_by_key(|synapse| synapse.0);
         let (targets, weights): (Vec<_>, Vec<_>) = kept.iter().map(|s| (s.1, s.2)).unzip();
-        let (mut runs, mut start) = (patterns, 0);
+        let (mut runs, mut start) = (others, 0);
         for run in kept.chunk_by(|a, b| a.0 == b.0) {
             let places = start..start + run.len();
             start = places.end;

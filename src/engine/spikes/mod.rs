@@ -6,6 +6,7 @@
 mod delivery;
 mod edit;
 
+mod plastic;
 mod row;
 mod saved;
 
@@ -54,6 +55,7 @@ pub struct SpikeSynapses {
     rows: Rows,
     /// By the ordinal of their Connect.
     patterns: BTreeMap<u32, SharedPattern>,
+    pub plastic: plastic::Plastic,
     /// Arrivals before the neurons step, and after.
     calendars: [Calendar<Flight>; 2],
 
@@ -75,6 +77,7 @@ impl SpikeSynapses {
 
         self.spoken.clear();
         self.rows.forget_flights();
+        self.plastic.reset();
     }
 
     /// Visits (port, target, weight) for each synapse of a run, those to dead targets included.
@@ -84,6 +87,9 @@ impl SpikeSynapses {
         match row.contents(run) {
             Contents::Stored(targets, weights) => {
                 each_stored(targets, weights, |target, weight| visit(port, target, weight));
+            }
+            Contents::Plastic { id, strand } => {
+                self.plastic.each_synapse(id, strand, |slot, weight| visit(port, slot, weight))
             }
             Contents::Pattern { id, row } => self.patterns[&id]
                 .pattern

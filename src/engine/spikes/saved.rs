@@ -1,7 +1,7 @@
 //! Saves and restores the spikes in flight.
 
-use super::{Flight, SpikeSynapses};
-use crate::order::{Signals, Spike, SpokenSpike, repeat_each_by_its_greatest_count};
+use super::{Contents, Flight, SpikeSynapses};
+use crate::order::{Learned, Signals, Spike, SpokenSpike, repeat_each_by_its_greatest_count};
 
 impl SpikeSynapses {
     pub fn in_flight(&self) -> (Vec<Spike>, Vec<SpokenSpike>) {
@@ -15,6 +15,16 @@ impl SpikeSynapses {
             counted.extend(flights.chunk_by(|a, b| a == b).map(|same| (same[0].0, same.len())));
         }
         (repeat_each_by_its_greatest_count(counted), self.spoken.clone())
+    }
+
+    pub fn restore_learned(&mut self, piece: &Learned) {
+        self.plastic.restore(piece, |source, delay| {
+            let row = self.rows.get(source);
+            row.runs_of(delay, 0).find_map(|(_, run)| match row.contents(run) {
+                Contents::Plastic { id, strand } if id == piece.connect => Some(strand),
+                _ => None,
+            })
+        });
     }
 
     /// Keeps the births of synapses apart for the sources that have a spike on its way.

@@ -16,6 +16,7 @@ pub static MODEL: Model = model(
         roles: &[Role::Bias, Role::Tau, Role::Shape, Role::State],
         form: Form::Leaky,
         activate: |_, _| {},
+        slope: None,
     },
 );
 

@@ -1,6 +1,6 @@
 //! Models that emit a level.
 
-use super::{Form, Kind, Level, Model, Role, Variable};
+use super::{Form, Kind, Level, Model, Role, Slope, Variable};
 
 /// An activation from a formula on vectors of `f64`, whose result is rounded once to `f32`.
 macro_rules! activation {
@@ -53,8 +53,18 @@ const fn model(
 }
 
 /// A model with a bias alone.
-const fn plain(name: &'static str, description: &'static str, activate: Activate) -> Model {
-    model(name, description, &[BIAS], Level { roles: &[Role::Bias], form: Form::Plain, activate })
+const fn plain(
+    name: &'static str,
+    description: &'static str,
+    activate: Activate,
+    slope: Slope,
+) -> Model {
+    model(
+        name,
+        description,
+        &[BIAS],
+        Level { roles: &[Role::Bias], form: Form::Plain, activate, slope: Some(slope) },
+    )
 }
 
 /// A model with a bias and an [`alpha`].
@@ -63,9 +73,21 @@ const fn shaped(
     description: &'static str,
     variables: &'static [Variable; 2],
     activate: Activate,
+    slope: Slope,
 ) -> Model {
     let roles = &[Role::Bias, Role::Shape];
-    model(name, description, variables, Level { roles, form: Form::Plain, activate })
+    model(
+        name,
+        description,
+        variables,
+        Level { roles, form: Form::Plain, activate, slope: Some(slope) },
+    )
+}
+
+fn map(xs: &mut [f32], f: impl Fn(f32) -> f32) {
+    for x in xs {
+        *x = f(*x);
+    }
 }
 
 #[inline(always)]

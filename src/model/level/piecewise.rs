@@ -3,14 +3,18 @@
 
 use fearless_simd::prelude::*;
 
-use super::{BIAS, Form, Level, Model, Role, Variable, alpha, model, plain, shaped};
+use super::{BIAS, Form, Level, Model, Role, Slope, Variable, alpha, map, model, plain, shaped};
 use crate::model::variable::LIMIT;
 use crate::numeric::math::{at_least, at_most};
 
-pub static LINEAR: Model = plain("linear", "x", |_, _| {});
+pub static LINEAR: Model = plain("linear", "x", |_, _| {}, Slope::OfOutput(|ys, _| ys.fill(1.0)));
 
-pub static RELU: Model =
-    plain("relu", "max(0, x)", |xs, _| map(xs, |x| if x <= 0.0 { 0.0 } else { x }));
+pub static RELU: Model = plain(
+    "relu",
+    "max(0, x)",
+    |xs, _| map(xs, |x| if x <= 0.0 { 0.0 } else { x }),
+    Slope::OfInput(|xs, _| map(xs, |x| f32::from(x > 0.0))),
+);
 
 pub static THRESHOLD: Model = model(
     "threshold",
@@ -20,6 +24,7 @@ pub static THRESHOLD: Model = model(
         roles: &[Role::Threshold],
         form: Form::Plain,
         activate: |xs, _| map(xs, |x| f32::from(x >= 0.0)),
+        slope: None,
     },
 );
 
@@ -28,40 +33,49 @@ pub static LEAKY_RELU: Model = shaped(
     "x if x > 0, else alpha * x",
     &[BIAS, alpha(0.01, "The slope below 0.")],
     |xs, alpha| map(xs, |x| if x < 0.0 { alpha * x } else { x }),
+    Slope::OfInput(|xs, alpha| map(xs, |x| if x > 0.0 { 1.0 } else { alpha })),
 );
 
-pub static RELU6: Model =
-    plain("relu6", "x limited to [0, 6]", |xs, _| map(xs, |x| x.clamp(0.0, 6.0)));
+pub static RELU6: Model = plain(
+    "relu6",
+    "x limited to [0, 6]",
+    |xs, _| map(xs, |x| x.clamp(0.0, 6.0)),
+    Slope::OfInput(|xs, _| map(xs, |x| f32::from(x > 0.0 && x < 6.0))),
+);
 
 pub static CLAMP: Model = shaped(
     "clamp",
     "x limited to [-alpha, alpha]",
     &[BIAS, alpha(1.0, "The greatest size of the output.").within(0.0, LIMIT)],
     |xs, alpha| map(xs, |x| if x.abs() > alpha { alpha.copysign(x) } else { x }),
+    Slope::OfInput(|xs, alpha| map(xs, |x| f32::from(x.abs() < alpha))),
 );
 
-pub static ABS: Model = plain("abs", "abs(x)", |xs, _| map(xs, f32::abs));
+pub static ABS: Model = plain(
+    "abs",
+    "abs(x)",
+    |xs, _| map(xs, f32::abs),
+    Slope::OfInput(|xs, _| map(xs, |x| f32::from(x > 0.0) - f32::from(x < 0.0))),
+);
 
 pub static HARD_SIGMOID: Model = shaped(
     "hard_sigmoid",
     "alpha * x + 1/2, limited to [0, 1]",
     &[BIAS, alpha(1.0 / 6.0, "The slope at 0.")],
     activation!(|x, alpha| ramp(x * alpha)),
+    Slope::OfOutput(|ys, alpha| map(ys, |y| if y > 0.0 && y < 1.0 { alpha } else { 0.0 })),
 );
 
 pub static HARD_SWISH: Model = plain(
     "hard_swish",
     "x * (x / 6 + 1/2, limited to [0, 1])",
     activation!(|x| x * ramp(x * (1.0 / 6.0))),
+    Slope::OfInput(|xs, _| {
+        map(xs, |x| if x.abs() < 3.0 { x / 3.0 + 0.5 } else { f32::from(x > 0.0) })
+    }),
 );
 
 #[inline(always)]
 fn ramp<S: Simd>(x: fearless_simd::f64x8<S>) -> fearless_simd::f64x8<S> {
     at_most(at_least(x + 0.5, 0.0), 1.0)
-}
-
-fn map(xs: &mut [f32], f: impl Fn(f32) -> f32) {
-    for x in xs {
-        *x = f(*x);
-    }
 }

@@ -7,7 +7,7 @@ pub static MODEL: Model = model(
     "softmax",
     "exp(x) divided by the sum of exp(x) over the group",
     &[BIAS],
-    Level { roles: &[Role::Bias], form: Form::Softmax, activate },
+    Level { roles: &[Role::Bias], form: Form::Softmax, activate, slope: None },
 );
 
 fn activate(xs: &mut [f32], _: f32) {

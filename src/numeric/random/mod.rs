@@ -35,6 +35,8 @@ pub enum Purpose {
     Poisson,
     /// The spikes of a model that fires at random.
     Firing,
+    /// The order of an epoch's samples.
+    Shuffle,
 }
 
 impl Purpose {
@@ -49,6 +51,7 @@ impl Purpose {
             Self::Kernel => 261,
             Self::Poisson => 262,
             Self::Firing => 263,
+            Self::Shuffle => 264,
         }
     }
 }

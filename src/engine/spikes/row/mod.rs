@@ -57,6 +57,8 @@ enum Layout {
     Stored { wide: bool, one_weight: bool },
     /// Row `len` of the convolution `start`.
     Pattern,
+    /// Strand `len` of the plastic Connect `start`.
+    Plastic,
 }
 
 /// Where a run's synapses lie among its row's words.
@@ -112,6 +114,7 @@ pub enum RunWeights<'a> {
 pub enum Contents<'a> {
     Stored(RunTargets<'a>, RunWeights<'a>),
     Pattern { id: u32, row: u32 },
+    Plastic { id: u32, strand: u32 },
 }
 
 /// Visits (target, weight) in order, with one tight loop for each layout.
@@ -148,14 +151,16 @@ impl Extent {
     fn payload(self, layout: Layout, words: &[u32]) -> &[u32] {
         match layout {
             Layout::Stored { .. } => &words[self.start as usize..][..self.words(layout)],
-            Layout::Pattern => &[],
+            Layout::Pattern | Layout::Plastic => &[],
         }
     }
 
     #[inline(always)]
     fn contents(self, layout: Layout, words: &[u32]) -> Contents<'_> {
-        let Layout::Stored { wide, one_weight } = layout else {
-            return Contents::Pattern { id: self.start, row: self.len };
+        let (wide, one_weight) = match layout {
+            Layout::Stored { wide, one_weight } => (wide, one_weight),
+            Layout::Pattern => return Contents::Pattern { id: self.start, row: self.len },
+            Layout::Plastic => return Contents::Plastic { id: self.start, strand: self.len },
         };
         let len = self.len as usize;
         let (weights, targets) =
@@ -188,7 +193,7 @@ impl<'a> Synapses<'a> {
         self.extent.payload(self.layout, self.words)
     }
 
-    /// Adds the weights to their targets' entries, unless they are a pattern's.
+    /// Adds the weights to their targets' entries, if they are stored here.
     #[inline(always)]
     pub fn add_to(self, inlet: &mut [f32]) -> bool {
         let contents = self.extent.contents(self.layout, self.words);

@@ -30,10 +30,15 @@ impl RowWriter {
         for &(key, contents) in sorted {
             let (targets, weights) = match contents {
                 Contents::Stored(targets, weights) => (targets, weights),
-                Contents::Pattern { id, row } => {
+                Contents::Pattern { id, row: len } | Contents::Plastic { id, strand: len } => {
                     self.close(open.take());
-                    let extent = Extent { start: id, len: row, weight: 0.0, highest: 0 };
-                    self.runs.push(Run::new(key, Layout::Pattern, extent));
+                    let is_pattern = matches!(contents, Contents::Pattern { .. });
+                    let layout = if is_pattern { Layout::Pattern } else { Layout::Plastic };
+                    self.runs.push(Run::new(
+                        key,
+                        layout,
+                        Extent { start: id, len, weight: 0.0, highest: 0 },
+                    ));
                     continue;
                 }
             };
