@@ -153,6 +153,10 @@ impl Exchange {
         sources.for_each(|source| *outlet.sources.get_mut(source / 64) |= 1 << (source % 64));
     }
 
+    pub fn is_alone(&self) -> bool {
+        self.peers.is_empty() && self.outlets.is_empty()
+    }
+
     pub fn begin(&mut self, start: u64) {
         self.start = start;
         self.peers.iter_mut().for_each(|peer| peer.mark = Mark::before(start + 1));

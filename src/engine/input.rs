@@ -66,9 +66,9 @@ impl Shard {
         let columns = if count == 1 {
             rows
         } else {
-            self.fed.resize(self.fed.len().max(rows.len()), 0.0);
-            transpose(rows, width, &mut self.fed, count);
-            &self.fed
+            self.fed.0.resize(self.fed.0.len().max(rows.len()), 0.0);
+            transpose(rows, width, &mut self.fed.0, count);
+            &self.fed.0
         };
         let mut firing = Vec::new();
         for part in &feeder.parts {
@@ -89,7 +89,7 @@ impl Shard {
     }
 
     fn stimulate(&mut self, feeder: &Feeder, rows: &[f32], width: usize) {
-        let (neurons, column) = (&mut self.neurons, &mut self.fed);
+        let (neurons, column) = (&mut self.neurons, &mut self.fed.0);
         simd::vectorize(
             #[inline(always)]
             || {

@@ -21,6 +21,7 @@ mod rewire;
 mod roster;
 mod rules;
 mod save;
+mod sharing;
 mod spikes;
 mod stores;
 mod tick;
@@ -38,6 +39,7 @@ use crate::{
 use directory::Stretch;
 use exchange::Exchange;
 use neurons::{Neurons, Shift};
+use sharing::Spare;
 use spikes::SpikeSynapses;
 
 /// How far [`Shard::run`] came.
@@ -67,7 +69,9 @@ pub struct Shard {
     stored: u64,
     garbage: u64,
     /// Scratch for a step's rows: for a Stimulate one neuron's values, and for a Pass each place's.
-    fed: Vec<f32>,
+    fed: Spare<Vec<f32>>,
+    /// Roughly the nanoseconds that a row of the last batch took.
+    row_cost: u64,
     job: Option<Box<tick::Job>>,
     restoring: Option<Box<restore::Restoring>>,
     classroom: Classroom,
@@ -86,7 +90,8 @@ impl Shard {
             shifts_are_stale: false,
             stored: 0,
             garbage: 0,
-            fed: Vec::new(),
+            fed: Spare::default(),
+            row_cost: 0,
             job: None,
             restoring: None,
             classroom: Classroom::Empty,

@@ -8,6 +8,7 @@ use super::{
     paged::Paged,
     population::Population,
     roster::{Roster, Status},
+    sharing::Shared,
     spikes::Port,
 };
 use crate::{
@@ -35,7 +36,7 @@ pub struct Neurons {
     /// The neurons that fired in the last tick, ascending, once for each spike.
     pub fired: Vec<u32>,
     /// By ordinal; `None` is one input of weight 1.
-    external: Paged<Option<Arc<[f32]>>>,
+    external: Shared<Paged<Option<Arc<[f32]>>>>,
     pub dt_ms: f64,
 }
 

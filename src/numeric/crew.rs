@@ -93,6 +93,13 @@ impl Drop for Shift<'_> {
     }
 }
 
+/// The threads that [`share`] would find idle now.
+pub fn idle() -> usize {
+    CREW.with_borrow(|crew| {
+        crew.as_ref().map_or(0, |it| it.threads.saturating_sub(it.working.load(Relaxed)))
+    })
+}
+
 /// Runs every task, on several threads if they take about that long in all and cores are idle.
 #[inline]
 pub fn share<T>(nanoseconds: usize, tasks: impl Iterator<Item = T> + Send, run: impl Fn(T) + Sync) {

@@ -58,7 +58,7 @@ impl Levels {
         self.wave += 1;
         self.complete_softmax_groups(&mut due);
         due.iter().for_each(|&slot| self.cells.dequeue(slot));
-        let mut scratch = std::mem::take(&mut self.scratch);
+        let mut scratch = std::mem::take(&mut self.scratch.0);
         let mut outcome = Outcome::default();
         simd::vectorize(
             #[inline(always)]
@@ -71,7 +71,7 @@ impl Levels {
                 }
             },
         );
-        self.scratch = scratch;
+        self.scratch.0 = scratch;
         outcome
     }
 

@@ -16,7 +16,10 @@ mod wiring;
 pub use cells::{Duty, Traits};
 pub use lanes::{MAX_ROWS, Signal};
 
-use super::paged::Paged;
+use super::{
+    paged::Paged,
+    sharing::{Shared, Spare},
+};
 use cells::{ANNOUNCE, Cells, KEPT, PASSED};
 use lanes::Lanes;
 use taps::Taps;
@@ -28,11 +31,13 @@ pub struct Levels {
     pub taps: Taps,
     /// The cells whose new outputs the tick has yet to hand on.
     pub emitted: Vec<u32>,
-    inputs: Paged<Inputs>,
-    blocks: Vec<Option<Block>>,
+    inputs: Shared<Paged<Inputs>>,
+    blocks: Shared<Vec<Option<Block>>>,
+    /// For each block: the last wave in which a tap changed, and the synapses woken in that wave.
+    woken: Vec<(u64, usize)>,
     free_blocks: Vec<u32>,
     lanes: Lanes,
-    scratch: evaluate::Scratch,
+    scratch: Spare<evaluate::Scratch>,
     /// Counts the stages run and ticks begun, to tell when a block must be woken again.
     wave: u64,
     /// Passed until the call ends.

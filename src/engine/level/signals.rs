@@ -15,9 +15,8 @@ impl Levels {
         self.cells.begin_tick();
         let Some(due) = self.taps.calendar.take(tick) else { return };
         for &Arrival { tap, value } in &due {
-            let stored = &mut self.taps.taps[tap as usize];
-            stored.in_flight -= 1;
-            let sent = tick - u64::from(stored.delay);
+            self.taps.in_flight[tap as usize] -= 1;
+            let sent = tick - u64::from(self.taps.taps[tap as usize].delay);
             self.arrive(tap, value, Series::default(), sent);
             self.taps.recycle_if_idle(tap);
         }
@@ -66,8 +65,9 @@ impl Levels {
         let (tap, cells) = (&self.taps.taps[tap as usize], &mut self.cells);
         tap.readers.iter().for_each(|reader| cells.mark(reader.cell));
         for &(block, row) in &tap.blocks {
-            let block = self.blocks[block as usize].as_mut().expect("a tap's blocks are open");
-            let (pattern, (wave, woken)) = (&block.pattern, &mut block.woken);
+            let (wave, woken) = &mut self.woken[block as usize];
+            let pattern =
+                &self.blocks[block as usize].as_ref().expect("a tap's blocks are open").pattern;
             if std::mem::replace(wave, self.wave) != self.wave {
                 *woken = 0;
             }

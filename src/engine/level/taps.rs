@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::lanes::Series;
-use crate::engine::{calendar::Calendar, paged::Paged};
+use crate::engine::{calendar::Calendar, paged::Paged, sharing::Shared};
 
 /// Existing taps tried for sharing, which bounds the cost of a new synapse.
 const SHARES_TRIED: usize = 64;
@@ -25,7 +25,7 @@ pub struct Tap {
     pub delay: u32,
     /// The value is the number of spikes that arrive in this tick.
     pub spiking: bool,
-    pub in_flight: u32,
+
     pub readers: Vec<Reader>,
     /// (block, row) for each block that reads it.
     pub blocks: SmallVec<[(u32, u32); 2]>,
@@ -53,7 +53,9 @@ pub struct Spoken {
 
 #[derive(Clone, Default)]
 pub struct Taps {
-    pub taps: Vec<Tap>,
+    pub taps: Shared<Vec<Tap>>,
+    /// The values on their way through each tap's delay.
+    pub in_flight: Vec<u32>,
     pub value: Vec<f32>,
     pub series: Vec<Series>,
     pub calendar: Calendar<Arrival>,
@@ -61,7 +63,7 @@ pub struct Taps {
     pub spoken: FxHashMap<u32, FxHashMap<u32, Spoken>>,
     /// The spiking taps to clear when the tick ends.
     pub pulsed: Vec<u32>,
-    by_source: Paged<SmallVec<[u32; 2]>>,
+    by_source: Shared<Paged<SmallVec<[u32; 2]>>>,
     free: Vec<u32>,
 }
 
@@ -85,7 +87,7 @@ impl Taps {
         let serves = |&&id: &&u32| {
             let tap = &self.taps[id as usize];
             tap.delay == delay
-                && tap.in_flight == pending.len() as u32
+                && self.in_flight[id as usize] == pending.len() as u32
                 && !self.spoken.contains_key(&id)
         };
         if let Some(&id) = self.of(source).iter().rev().take(SHARES_TRIED).find(serves) {
@@ -93,6 +95,7 @@ impl Taps {
         }
         let id = self.free.pop().unwrap_or_else(|| {
             self.taps.push(Tap::default());
+            self.in_flight.push(0);
             self.value.push(0.0);
             self.series.push(Series::default());
             self.taps.len() as u32 - 1
@@ -107,8 +110,8 @@ impl Taps {
     /// Puts a value on its way through a tap's delay.
     #[inline]
     pub fn send(&mut self, id: u32, sent: u64, value: f32) {
-        let tap = &mut self.taps[id as usize];
-        tap.in_flight += 1;
+        let tap = &self.taps[id as usize];
+        self.in_flight[id as usize] += 1;
         self.calendar.file(sent + u64::from(tap.delay), Arrival { tap: id, value });
     }
 
@@ -130,8 +133,7 @@ impl Taps {
 
     /// A closed tap's id is reused only when no arrival names it any more.
     pub fn recycle_if_idle(&mut self, id: u32) {
-        let tap = &self.taps[id as usize];
-        if tap.in_flight == 0 && !tap.is_read() {
+        if self.in_flight[id as usize] == 0 && !self.taps[id as usize].is_read() {
             self.free.push(id);
         }
     }
@@ -147,7 +149,7 @@ impl Taps {
 
     pub fn reset(&mut self) {
         for id in 0..self.taps.len() {
-            if std::mem::take(&mut self.taps[id].in_flight) > 0 {
+            if std::mem::take(&mut self.in_flight[id]) > 0 {
                 self.recycle_if_idle(id as u32);
             }
         }

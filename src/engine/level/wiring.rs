@@ -36,8 +36,6 @@ pub struct Block {
     /// By row; [`NONE`] for a source without synapses here.
     pub taps: Vec<u32>,
     pub synapses: u64,
-    /// The last wave in which a tap changed, and the synapses that it has woken in that wave.
-    pub woken: (u64, usize),
 }
 
 /// A level synapse as its source sees it.
@@ -116,8 +114,9 @@ impl Levels {
         }
         if self.free_blocks.pop().is_none() {
             self.blocks.push(None);
+            self.woken.push((0, 0));
         }
-        self.blocks[id as usize] = Some(Block { pattern, taps, synapses, woken: (0, 0) });
+        self.blocks[id as usize] = Some(Block { pattern, taps, synapses });
         synapses
     }
 

@@ -40,7 +40,7 @@ struct Neurons<D, const STATES: usize, const COEFFICIENTS: usize> {
 }
 
 /// Cuts a range of slots into its blocks, each with the offsets in it.
-fn by_block(slots: &Range<u32>) -> impl Iterator<Item = (usize, Range<usize>)> + use<> {
+fn by_block(slots: &Range<u32>) -> impl DoubleEndedIterator<Item = (usize, Range<usize>)> + use<> {
     let (start, end) = (slots.start as usize, slots.end as usize);
     (start / BLOCK..end.div_ceil(BLOCK))
         .map(move |index| {
@@ -372,7 +372,7 @@ impl<D: Dynamics<STATES, COEFFICIENTS>, const STATES: usize, const COEFFICIENTS:
         slots: Range<u32>,
         tick: u64,
         seed: u64,
-        mut forced: &[u32],
+        forced: &[u32],
         fired: &mut Vec<u32>,
         broken: &mut Vec<u32>,
     ) {
@@ -381,13 +381,21 @@ impl<D: Dynamics<STATES, COEFFICIENTS>, const STATES: usize, const COEFFICIENTS:
                 self.state[column].as_flattened_mut()[slot as usize] += spikes as f32;
             }
         }
-        let (now, mut outcome) =
-            (Tick { tick, seed, dt_ms: self.dt_ms }, Outcome { fired, broken });
-        for (index, offsets) in by_block(&slots) {
-            let here;
-            (here, forced) =
-                forced.split_at(forced.partition_point(|&slot| slot as usize / BLOCK <= index));
+        let (now, before) = (Tick { tick, seed, dt_ms: self.dt_ms }, [fired.len(), broken.len()]);
+        let (mut outcome, mut blocks) = (Outcome { fired, broken }, by_block(&slots));
+        // Going back and forth, each tick begins with the blocks that the last left in cache.
+        let backwards = tick % 2 == 1;
+        while let Some((index, offsets)) =
+            if backwards { blocks.next_back() } else { blocks.next() }
+        {
+            let before_block =
+                |block| forced.partition_point(|&slot| slot as usize / BLOCK < block);
+            let here = &forced[before_block(index)..before_block(index + 1)];
             self.step_block(index, offsets, now, here, &mut outcome);
+        }
+        if backwards {
+            fired[before[0]..].sort_unstable();
+            broken[before[1]..].sort_unstable();
         }
     }
 

@@ -11,6 +11,8 @@
 //!
 //! After the last step every signal in flight is filed, so edits find the shard consistent.
 
+mod understudies;
+
 use std::sync::Arc;
 
 use super::{
@@ -46,7 +48,9 @@ pub struct Job {
     feeder: Option<Feeder>,
     probed: Vec<Vec<Stretch>>,
     arrivals: Vec<Spike>,
+    /// Since the last turn, and of level cells in the present step.
     work: u64,
+    step_work: u64,
     result: Advanced,
 }
 
@@ -89,6 +93,7 @@ impl Shard {
             probed,
             arrivals: Vec::new(),
             work: 0,
+            step_work: 0,
             result: Advanced { samples, ..Advanced::default() },
         }));
     }
@@ -101,7 +106,10 @@ impl Shard {
         self.exchange.open_frames();
         let progress = loop {
             let outcome = match job.phase {
-                Phase::Begin => self.begin_step(advance, &mut job),
+                Phase::Begin => match self.share_rows(advance, &mut job) {
+                    true => Ok(()),
+                    false => self.begin_step(advance, &mut job, MAX_ROWS),
+                },
                 Phase::Stages(shift) => self.next_stage(advance, &mut job, shift, post),
                 Phase::End => self.end_step(advance, &mut job),
                 Phase::Horizon => match self.take_in(Moment::Horizon(self.now), &mut job) {
@@ -134,9 +142,14 @@ impl Shard {
         Ok(())
     }
 
-    fn begin_step(&mut self, advance: &Advance, job: &mut Job) -> Result<(), ShardId> {
+    fn begin_step(
+        &mut self,
+        advance: &Advance,
+        job: &mut Job,
+        most_rows: u64,
+    ) -> Result<(), ShardId> {
         let (tick, left) = (self.now + 1, advance.start + advance.ticks - self.now);
-        job.rows = if advance.batched { left.min(MAX_ROWS) } else { 1 };
+        job.rows = if advance.batched { left.min(most_rows) } else { 1 };
         self.neurons.levels.begin_step(job.rows as usize);
         if let Some(peer) = self.exchange.awaited(Moment::Early(tick)) {
             return Err(peer);
@@ -200,6 +213,7 @@ impl Shard {
         self.spikes.deliver_instants(stage, neurons);
         let outcome = neurons.levels.run_stage(stage, tick);
         job.work += outcome.work;
+        job.step_work += outcome.work;
         job.note(outcome.fault);
         let levels = &mut neurons.levels;
         for &slot in &levels.emitted {
@@ -252,6 +266,10 @@ impl Shard {
                     job.work += u64::from(stretch.len());
                 }
             }
+        }
+        let step_work = std::mem::take(&mut job.step_work);
+        if job.rows > 1 {
+            self.row_cost = step_work / job.rows;
         }
         self.now += job.rows;
         let is_last = self.now == advance.start + advance.ticks;
