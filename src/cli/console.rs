@@ -3,7 +3,10 @@
 use std::{
     fmt::Display,
     io::{self, Write},
+    time::Duration,
 };
+
+use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Result;
 
@@ -27,6 +30,45 @@ pub fn say(line: &str) -> Result<()> {
 pub fn remark(kind: &str, message: impl Display) {
     // There is nowhere left to report that this failed.
     writeln!(io::stderr(), "{kind}: {}", printable(&message.to_string())).ok();
+}
+
+/// A bar on standard error, if that is a terminal. It vanishes when dropped.
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    /// The length of the bar, in its own units.
+    const UNITS: f64 = 10_000.0;
+
+    pub fn start() -> Result<Self> {
+        let style = ProgressStyle::with_template("{elapsed:>4} [{bar:30}] {wide_msg}")?;
+        let bar = ProgressBar::new(Self::UNITS as u64).with_style(style.progress_chars("=> "));
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(Duration::from_millis(200));
+        }
+        Ok(Self(bar))
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.0.is_hidden()
+    }
+
+    pub fn show(&self, fraction: f64, message: String) {
+        if !self.is_hidden() {
+            self.0.set_position((fraction * Self::UNITS) as u64);
+            self.0.set_message(message);
+        }
+    }
+
+    /// Writes to standard output, above the bar.
+    pub fn print(&self, text: &str) -> Result<()> {
+        if text.is_empty() { Ok(()) } else { self.0.suspend(|| print(text)) }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
 }
 
 /// Text that cannot move the cursor or recolour a terminal.

@@ -11,11 +11,7 @@ use super::{
 };
 use crate::{
     error::nearest,
-    formats::{
-        Step, edge_list, node_table,
-        table::{self, Layout},
-        text,
-    },
+    formats::{Step, edge_list, node_table, table, text},
     proto::v1 as pb,
 };
 
@@ -59,7 +55,7 @@ pub fn load<'a>(
         let options = node_table::Options {
             id: args.id_column.clone(),
             ignore: args.ignore_column.clone(),
-            decimal_comma: args.decimal_comma,
+            decimal_comma: args.table.decimal_comma,
         };
         let alternatives = if args.model.is_some() { &[] } else { models };
         let table = text::read(file, table::MAX_BYTES)
@@ -69,16 +65,12 @@ pub fn load<'a>(
         nodes = Some(table);
     }
     let options = edge_list::Options {
-        layout: Layout {
-            separator: args.separator,
-            header: args.header,
-            skip_lines: args.skip_lines,
-        },
+        layout: args.table.layout(),
         source: args.source_column.clone(),
         target: args.target_column.clone(),
         weight: args.weight_column.clone(),
         delay: args.delay_column.clone(),
-        decimal_comma: args.decimal_comma,
+        decimal_comma: args.table.decimal_comma,
     };
     let edges = text::read(file, table::MAX_BYTES)
         .and_then(|text| edge_list::parse(&text, &options, nodes))

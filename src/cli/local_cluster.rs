@@ -1,4 +1,4 @@
-//! The temporary cluster of `neurond run`.
+//! The temporary cluster of `neurond run` and `neurond train`.
 
 use std::{
     env,
@@ -28,7 +28,19 @@ pub struct LocalCluster {
 }
 
 impl LocalCluster {
-    pub async fn start(
+    /// Connects to the server that the flags name, or else to a cluster started for the purpose.
+    pub async fn unless_given(
+        args: &args::Cluster,
+        common: &Common,
+    ) -> Result<(Option<Self>, Remote)> {
+        if let Some(url) = &args.server {
+            return Ok((None, Remote::connect(url, common).await?));
+        }
+        let (cluster, remote) = Self::start(args.nodes, args.threads, common).await?;
+        Ok((Some(cluster), remote))
+    }
+
+    async fn start(
         nodes: Option<u16>,
         threads: Option<u16>,
         common: &Common,

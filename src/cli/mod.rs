@@ -3,19 +3,22 @@
 mod args;
 mod checkpoints;
 mod console;
+mod epochs;
 mod import;
 mod local_cluster;
+mod new_network;
 mod remote;
 mod run;
 mod saved_file;
 mod serve;
 mod status;
+mod train;
 
 use std::{
     error::Error,
-    fmt,
+    fmt, fs,
     io::{self, IsTerminal},
-    path::Path,
+    path::{Path, PathBuf},
     process::{self, ExitCode},
 };
 
@@ -83,6 +86,7 @@ async fn dispatch(command: Command, common: &Common) -> Result<()> {
             serve::until_stopped(server::node(options, &following.coordinator, node.into())).await
         }
         Command::Run(args) => run::run(&args, common).await,
+        Command::Train(args) => train::train(&args, common).await,
         Command::Import(args) => import::import(&args, common).await,
         Command::Save(args) => saved_file::save(args, common).await,
         Command::Load(args) => saved_file::load(args, common).await,
@@ -134,6 +138,12 @@ fn name_from(file: &Path) -> String {
     let fits =
         |(start, c): &(usize, char)| start + c.len_utf8() <= crate::plan::limits::MAX_NAME_BYTES;
     name.char_indices().take_while(fits).map(|(_, c)| c).collect::<String>().trim().to_owned()
+}
+
+/// Whether writing to `output` would destroy one of `inputs`.
+fn is_among<'a>(output: &Path, mut inputs: impl Iterator<Item = &'a PathBuf>) -> bool {
+    fs::canonicalize(output)
+        .is_ok_and(|output| inputs.any(|input| fs::canonicalize(input).is_ok_and(|i| i == output)))
 }
 
 /// Puts the file's name before an error about it.

@@ -25,33 +25,41 @@ pub async fn save(args: args::Save, common: &Common) -> Result<()> {
     let args::Save { network, file, checkpoint, overwrite, server } = args;
     let remote = Remote::connect(&server.server, common).await?;
     let stop = interruption();
-    let mut draft = Draft::begin(&file, overwrite).map_err(in_file(&file))?;
-    let checkpoint = checkpoint.unwrap_or_default();
-    let request = pb::SaveNetworkRequest { network: network.clone(), checkpoint };
-    let download = async {
-        let reply = remote.client.networks().save_network(request).await;
-        let (mut parts, mut bytes) = (reply.map_err(explain)?.into_inner(), 0);
-        while let Some(part) = parts.message().await.map_err(explain)? {
-            draft.file.write_all(&part.chunk).map_err(in_file(&file))?;
-            bytes += part.chunk.len();
-        }
-        Ok::<_, String>(console::counted(bytes, "byte"))
-    };
+    let draft = Draft::begin(&file, overwrite).map_err(in_file(&file))?;
+    let request = pb::SaveNetworkRequest { network, checkpoint: checkpoint.unwrap_or_default() };
     let interrupted = || Interrupted("; nothing was written".to_owned());
-    let size = stop.run_until_cancelled(download).await.ok_or_else(interrupted)??;
-    draft.publish().map_err(in_file(&file))?;
-    console::say(&format!("saved network `{network}` to {}: {size}", file.display()))
+    let download = download(&remote, request, draft, &file);
+    console::say(&stop.run_until_cancelled(download).await.ok_or_else(interrupted)??)
+}
+
+/// Fills and publishes the draft of `file`, and gives a line that says so.
+pub async fn download(
+    remote: &Remote,
+    request: pb::SaveNetworkRequest,
+    mut draft: Draft,
+    file: &Path,
+) -> Result<String> {
+    let network = request.network.clone();
+    let reply = remote.client.networks().save_network(request).await;
+    let (mut parts, mut bytes) = (reply.map_err(explain)?.into_inner(), 0);
+    while let Some(part) = parts.message().await.map_err(explain)? {
+        draft.file.write_all(&part.chunk).map_err(in_file(file))?;
+        bytes += part.chunk.len();
+    }
+    draft.publish().map_err(in_file(file))?;
+    let size = console::counted(bytes, "byte");
+    Ok(format!("saved network `{network}` to {}: {size}", file.display()))
 }
 
 /// A file that takes its target's place only when it is whole and on the disk.
-struct Draft {
+pub struct Draft {
     file: File,
     path: PathBuf,
     target: PathBuf,
 }
 
 impl Draft {
-    fn begin(target: &Path, overwrite: bool) -> io::Result<Self> {
+    pub fn begin(target: &Path, overwrite: bool) -> io::Result<Self> {
         let existing = fs::metadata(target).ok();
         // Through a link, it is the file at its end that is replaced.
         let target = match &existing {

@@ -4,6 +4,7 @@
 pub mod edge_list;
 pub mod network_file;
 pub mod node_table;
+pub mod samples;
 pub mod spike_file;
 pub mod table;
 pub mod text;
@@ -68,6 +69,12 @@ impl Origin {
             }
             Self::Rows(lines) => lines,
         };
+        // A table has no Connect to edit.
+        let message = &message.replace(
+            "give this Connect a delay, such as delay_ticks: 1",
+            "give one of these edges a delay above 0, or pass --delay-column none to make every \
+             delay one tick",
+        );
         let one_row = message.split_once("]: ").and_then(|(field, cause)| {
             let (list, entry) = field.split_once('[').filter(|(list, _)| !list.contains(' '))?;
             let line = lines.get(entry.parse::<usize>().ok()?)?;
@@ -133,5 +140,7 @@ fn network_of(command: &mut pb::command::Kind) -> &mut String {
         Kind::Checkpoint(request) => &mut request.network,
         Kind::Restore(request) => &mut request.network,
         Kind::DeleteCheckpoint(request) => &mut request.network,
+        Kind::Train(request) => &mut request.network,
+        Kind::Reward(request) => &mut request.network,
     }
 }

@@ -47,7 +47,7 @@ pub fn parse(
     alternatives: &[pb::Model],
 ) -> Result<NodeTable> {
     let rank = |name: &str| ID_NAMES.iter().position(|names| names.contains(&&*fold(name)));
-    let role = Role { name: "id", given: options.id.as_ref(), rank };
+    let role = Role { name: "id", flag: "--id-column", given: options.id.as_ref(), rank };
     let table = Table::open(text, Layout { header: Some(true), ..Layout::default() }, &[&role])?;
     let Some(id_column) = table.find(&role)? else {
         let message = format!(

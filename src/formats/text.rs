@@ -62,12 +62,12 @@ pub(super) fn lines(mut rest: &str) -> impl Iterator<Item = Line<'_>> {
 }
 
 /// A name without its letter case, spaces and punctuation, so that `dt_ms` equals `DtMs`.
-pub(super) fn fold(name: &str) -> String {
+pub fn fold(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 /// Users' text for a message: in backticks, and cut short if it is long.
-pub(super) fn excerpt(text: &str) -> String {
+pub fn excerpt(text: &str) -> String {
     match text.char_indices().nth(80) {
         Some((end, _)) => format!("`{}...`", &text[..end]),
         None => format!("`{text}`"),
@@ -75,7 +75,7 @@ pub(super) fn excerpt(text: &str) -> String {
 }
 
 /// The first few of some names, for a message.
-pub(super) fn excerpts<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+pub fn excerpts<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     let mut names = names.into_iter();
     let shown: Vec<_> = names.by_ref().take(20).map(excerpt).collect();
     shown.join(", ") + if names.next().is_some() { ", ..." } else { "" }

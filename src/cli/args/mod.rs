@@ -2,6 +2,7 @@
 
 mod keeping;
 mod servers;
+mod training;
 
 use std::path::PathBuf;
 
@@ -10,10 +11,11 @@ use tracing::level_filters::LevelFilter;
 
 pub use keeping::{Checkpoint, Checkpoints, Load, Restore, Save};
 pub use servers::{Following, Hosting, Leading, Serving};
+pub use training::{Learning, Train};
 
 use crate::{
     client::Trust,
-    formats::table::{Column, Separator},
+    formats::table::{Column, Layout, Separator},
     proto::v1 as pb,
 };
 
@@ -51,6 +53,8 @@ pub enum Command {
     },
     /// Build and run a network file
     Run(Box<Run>),
+    /// Train a network on a table of samples, and test it
+    Train(Box<Train>),
     /// Load an edge list into a server as one labelled group
     Import(Box<Import>),
     /// Write a network's whole state to one file
@@ -124,9 +128,7 @@ pub struct Server {
 }
 
 #[derive(Args)]
-pub struct Run {
-    /// A network file, in YAML or JSON
-    pub file: PathBuf,
+pub struct Cluster {
     /// Run on this server and leave the network there [default: a temporary cluster]
     #[arg(long, env = "NEUROND_SERVER", value_name = "URL", conflicts_with = "nodes")]
     pub server: Option<String>,
@@ -136,6 +138,24 @@ pub struct Run {
     /// Simulation threads of each node started [default: the available cores, shared among them]
     #[arg(long, env = "NEUROND_THREADS", value_name = "N", value_parser = value_parser!(u16).range(1..=MAX_THREADS))]
     pub threads: Option<u16>,
+}
+
+impl Cluster {
+    /// `settings`, spread over the nodes if any are to be started.
+    pub fn over(&self, mut settings: pb::CreateNetworkRequest) -> pb::CreateNetworkRequest {
+        if self.nodes.is_some() {
+            settings.set_placement(pb::Placement::Spread);
+        }
+        settings
+    }
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// A network file, in YAML or JSON
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub cluster: Cluster,
     /// Write the spikes of `run` steps to this file, as time_ms,group,index
     #[arg(long, env = "NEUROND_SPIKES", value_name = "OUT.csv")]
     pub spikes: Option<PathBuf>,
@@ -238,18 +258,30 @@ pub struct Edges {
     /// A column of the node table to leave out; may be repeated
     #[arg(long, env = "NEUROND_IGNORE_COLUMN", value_name = "NAME", value_delimiter = ',')]
     pub ignore_column: Vec<String>,
-    /// What separates the edge list's cells: comma, semicolon, tab or space
+    #[command(flatten)]
+    pub table: Table,
+}
+
+#[derive(Args)]
+pub struct Table {
+    /// What separates the file's cells: comma, semicolon, tab or space
     #[arg(long, env = "NEUROND_SEPARATOR")]
-    pub separator: Option<Separator>,
-    /// Whether the edge list has a header
+    separator: Option<Separator>,
+    /// Whether the file has a header
     #[arg(long, env = "NEUROND_HEADER", value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-    pub header: Option<bool>,
-    /// Leave out this many lines at the top of the edge list
+    header: Option<bool>,
+    /// Leave out this many lines at the top of the file
     #[arg(long, env = "NEUROND_SKIP_LINES", value_name = "N", default_value_t = 0)]
-    pub skip_lines: usize,
+    skip_lines: usize,
     /// Read 1,234 as 1.234
     #[arg(long, env = "NEUROND_DECIMAL_COMMA", value_parser = BoolishValueParser::new())]
     pub decimal_comma: bool,
+}
+
+impl Table {
+    pub fn layout(&self) -> Layout {
+        Layout { separator: self.separator, header: self.header, skip_lines: self.skip_lines }
+    }
 }
 
 #[cfg(test)]

@@ -3,8 +3,16 @@
 use std::ops::Range;
 
 use serde::Serialize;
+use serde_json::json;
 
-use crate::{cli::console::printable, formats::Origin, proto::v1 as pb};
+use crate::{
+    cli::{
+        console::{counted, printable},
+        epochs::Measures,
+    },
+    formats::Origin,
+    proto::v1 as pb,
+};
 
 /// Lines that wait to be printed.
 pub struct Output {
@@ -33,6 +41,10 @@ struct Values<'a> {
 /// Drops the noise that sums of times gather, as in 0.30000000000000004.
 pub fn tidy(time_ms: f64) -> f64 {
     format!("{time_ms:.9}").parse().unwrap_or(time_ms)
+}
+
+fn step_number(origin: &Origin) -> Option<usize> {
+    if let Origin::Listed { number, .. } = origin { Some(*number) } else { None }
 }
 
 impl Output {
@@ -82,10 +94,20 @@ impl Output {
         }
     }
 
+    /// The last epoch of a Train.
+    pub fn trained(&mut self, origin: &Origin, last: &pb::TrainResponse) {
+        let (time_ms, measures) = (last.time_ms, Measures::of(last, "validation"));
+        self.pending += &if self.json {
+            let step = step_number(origin);
+            measures.json(json!({"step": step, "time_ms": time_ms, "epochs": last.epoch}))
+        } else {
+            format!("{time_ms} ms  trained {}: {measures}\n", counted(last.epoch, "epoch"))
+        };
+    }
+
     fn line(&mut self, origin: &Origin, time_ms: f64, outputs: Vec<Values<'_>>) {
         if self.json {
-            let step =
-                if let Origin::Listed { number, .. } = origin { Some(*number) } else { None };
+            let step = step_number(origin);
             let line = serde_json::to_string(&Line { step, time_ms, outputs });
             self.pending += &line.expect("plain values always serialise");
         } else {

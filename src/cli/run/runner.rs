@@ -1,18 +1,15 @@
 //! Sends steps in order, and stops at the first that fails.
 
-use std::{
-    fs::File,
-    path::Path,
-    time::{Duration, Instant},
-};
+use std::{fs::File, path::Path, time::Instant};
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use pb::{command::Kind, command_result::Kind as Reply, run_request::Length};
 
 use super::{census::Census, output::Output, summary::Summary};
 use crate::{
     cli::{
-        Result, console, in_file,
+        Result,
+        console::Progress,
+        epochs, in_file,
         remote::{Remote, Session, explain, failed},
     },
     formats::{Origin, Step, spike_file::SpikeFile},
@@ -22,8 +19,6 @@ use crate::{
 /// The most steps in flight: enough to hide the round trip, and few enough that their answers can
 /// wait for a slow reader of standard output without HTTP/2 closing the connection.
 const WINDOW: usize = 256;
-/// The length of the progress bar, in its own units.
-const BAR_UNITS: f64 = 10_000.0;
 
 pub struct Runner<'a> {
     remote: &'a Remote,
@@ -33,7 +28,7 @@ pub struct Runner<'a> {
     spikes: Option<(&'a Path, SpikeFile<File>)>,
     output: Output,
     summary: Summary,
-    bar: ProgressBar,
+    bar: Progress,
     /// The latest time that a reply has told of.
     pub time_ms: f64,
 }
@@ -46,13 +41,6 @@ impl<'a> Runner<'a> {
         spikes: Option<(&'a Path, SpikeFile<File>)>,
         json: bool,
     ) -> Result<Self> {
-        let style = ProgressStyle::with_template("{elapsed:>4} [{bar:30}] {wide_msg}")?;
-        let bar = ProgressBar::new(BAR_UNITS as u64)
-            .with_style(style.progress_chars("=> "))
-            .with_finish(ProgressFinish::AndClear);
-        if !bar.is_hidden() {
-            bar.enable_steady_tick(Duration::from_millis(200));
-        }
         Ok(Self {
             session: remote.session().await?,
             remote,
@@ -61,7 +49,7 @@ impl<'a> Runner<'a> {
             spikes,
             output: Output::new(json),
             summary: Summary::default(),
-            bar,
+            bar: Progress::start()?,
             time_ms: 0.0,
         })
     }
@@ -73,6 +61,11 @@ impl<'a> Runner<'a> {
             let done = total - steps.len() - 1;
             if let Kind::Run(request) = step.command {
                 let outcome = self.run(request, &step.origin).await;
+                outcome.map_err(|cause| failed(file, &step.origin, cause))?;
+                continue;
+            }
+            if let Kind::Train(request) = step.command {
+                let outcome = self.train(request, &step.origin).await;
                 outcome.map_err(|cause| failed(file, &step.origin, cause))?;
                 continue;
             }
@@ -93,7 +86,6 @@ impl<'a> Runner<'a> {
     /// Prints what is left, and closes the spike file and the session.
     pub fn finish(mut self) -> Result<Summary> {
         self.print()?;
-        self.bar.finish_and_clear();
         if let Some((path, spikes)) = &mut self.spikes {
             spikes.flush().map_err(in_file(path))?;
         }
@@ -112,7 +104,7 @@ impl<'a> Runner<'a> {
         let mut since = Instant::now();
         window.into_iter().for_each(|step| self.session.send(step));
         for ((origin, rows), done) in sent.into_iter().zip(done..) {
-            self.show(done as f64 / total as f64, format!("step {} of {total}", done + 1));
+            self.bar.show(done as f64 / total as f64, format!("step {} of {total}", done + 1));
             let reply =
                 self.session.receive().await.map_err(|cause| failed(file, &origin, cause))?;
             let elapsed = since.elapsed();
@@ -153,7 +145,7 @@ impl<'a> Runner<'a> {
                 self.census.forget();
                 false
             }
-            Reply::Connect(_) | Reply::Disconnect(_) | Reply::Update(_) => false,
+            Reply::Connect(_) | Reply::Disconnect(_) | Reply::Update(_) | Reply::Reward(_) => false,
             _ => {
                 self.census.forget();
                 false
@@ -189,7 +181,7 @@ impl<'a> Runner<'a> {
             message.samples.iter().for_each(|samples| self.output.samples(origin, samples));
             self.print()?;
             (self.time_ms, ran_ms) = (message.time_ms, message.time_ms - message.start_ms);
-            self.show(ran_ms / length_ms, format!("at {} ms", message.time_ms));
+            self.bar.show(ran_ms / length_ms, format!("at {} ms", message.time_ms));
         }
         self.summary.running += started.elapsed();
         self.summary.sim_ms += ran_ms;
@@ -198,18 +190,18 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    fn show(&self, fraction: f64, message: String) {
-        if !self.bar.is_hidden() {
-            self.bar.set_position((fraction * BAR_UNITS) as u64);
-            self.bar.set_message(message);
-        }
+    async fn train(&mut self, request: pb::TrainRequest, origin: &Origin) -> Result<()> {
+        let (started, total) = (Instant::now(), request.epochs.unwrap_or(1));
+        let replies = self.remote.client.networks().train(request).await.map_err(explain)?;
+        let last = epochs::follow(replies.into_inner(), total, &self.bar, |_| Ok(())).await?;
+        self.summary.training += started.elapsed();
+        self.time_ms = last.time_ms;
+        self.output.trained(origin, &last);
+        self.print()
     }
 
     fn print(&mut self) -> Result<()> {
-        match self.output.take() {
-            text if text.is_empty() => Ok(()),
-            text => self.bar.suspend(|| console::print(&text)),
-        }
+        self.bar.print(&self.output.take())
     }
 }
 
@@ -219,6 +211,7 @@ fn stays_within(step: &mut Step, network: &str) -> bool {
     let goes_alone = matches!(
         step.command,
         Kind::Run(_)
+            | Kind::Train(_)
             | Kind::ForkNetwork(_)
             | Kind::CreateNetwork(_)
             | Kind::DeleteNetwork(_)

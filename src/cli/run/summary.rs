@@ -20,6 +20,7 @@ const MAX_GROUPS_SHOWN: usize = 50;
 pub struct Summary {
     pub building: Duration,
     pub running: Duration,
+    pub training: Duration,
     pub sim_ms: f64,
     groups: HashMap<String, Group>,
     /// The recorded groups, in the order in which they first were.
@@ -77,6 +78,7 @@ impl Summary {
             "nodes": network.nodes.len(),
             "build_s": self.building.as_secs_f64(),
             "run_s": self.running.as_secs_f64(),
+            "train_s": self.training.as_secs_f64(),
             "sim_ms": tidy(self.sim_ms),
             "spikes": spikes,
             "rate_hz": rate,
@@ -86,8 +88,13 @@ impl Summary {
     }
 
     pub fn text(&self, network: &pb::Network) -> String {
+        let trained = if self.training.is_zero() {
+            String::new()
+        } else {
+            format!("trained in {:.3} s, ", self.training.as_secs_f64())
+        };
         let mut text = format!(
-            "{}: {}\nbuilt in {:.3} s, ran {} ms in {:.3} s\n",
+            "{}: {}\nbuilt in {:.3} s, {trained}ran {} ms in {:.3} s\n",
             printable(&network.network),
             describe(network),
             self.building.as_secs_f64(),

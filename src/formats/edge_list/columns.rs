@@ -92,16 +92,19 @@ impl Columns {
     pub fn open<'a>(text: &'a str, options: &Options) -> Result<(Table<'a>, Self)> {
         let source = Role {
             name: "source",
+            flag: "--source-column",
             given: options.source.as_ref(),
             rank: |heading| names_end(heading, &SOURCES),
         };
         let target = Role {
             name: "target",
+            flag: "--target-column",
             given: options.target.as_ref(),
             rank: |heading| names_end(heading, &TARGETS),
         };
         let weight = Role {
             name: "weight",
+            flag: "--weight-column",
             given: options.weight.as_ref(),
             rank: |heading| {
                 WEIGHTS.iter().position(|names| names.contains(&&*split_unit(heading).0))
@@ -109,6 +112,7 @@ impl Columns {
         };
         let delay = Role {
             name: "delay",
+            flag: "--delay-column",
             given: options.delay.as_ref(),
             rank: |heading| {
                 let (name, unit) = split_unit(heading);

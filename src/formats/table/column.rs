@@ -32,8 +32,9 @@ impl FromStr for Column {
 
 /// A purpose that one column may serve.
 pub struct Role<'a> {
-    /// The purpose, as in the flag `--{name}-column`.
     pub name: &'static str,
+    /// The flag that chooses the column.
+    pub flag: &'static str,
     pub given: Option<&'a Column>,
     /// How well a column's name suits the purpose, if at all; lowest is best.
     pub rank: fn(&str) -> Option<usize>,
@@ -56,7 +57,7 @@ impl Role<'_> {
 impl Table<'_> {
     /// The column that the flag, or else the header, gives to `role`.
     pub fn find(&self, role: &Role<'_>) -> Result<Option<usize>> {
-        let (purpose, width) = (role.name, self.top.len());
+        let (purpose, flag, width) = (role.name, role.flag, self.top.len());
         let refuse = |message: String| Err(Error::at(self.top_line, message));
         match role.given {
             Some(Column::Absent) => return Ok(None),
@@ -64,9 +65,7 @@ impl Table<'_> {
                 return Ok(Some(number - 1));
             }
             Some(Column::Numbered(number)) => {
-                return refuse(format!(
-                    "--{purpose}-column is {number}, but there are {width} columns"
-                ));
+                return refuse(format!("{flag} is {number}, but there are {width} columns"));
             }
             _ => {}
         }
@@ -76,17 +75,15 @@ impl Table<'_> {
         ranked.sort_unstable();
         match (&ranked[..], role.given) {
             ([(best, first), (next, second), ..], _) if best == next => refuse(format!(
-                "both {} and {} could be the {purpose}; choose with --{purpose}-column {} or {}",
+                "both {} and {} could be the {purpose}; choose with {flag} {} or {}",
                 self.name(*first),
                 self.name(*second),
                 first + 1,
                 second + 1
             )),
-            ([], Some(Column::Named(name))) => refuse(format!(
-                "--{purpose}-column is {}, but the line has {}",
-                excerpt(name),
-                self.headings()
-            )),
+            ([], Some(Column::Named(name))) => {
+                refuse(format!("{flag} is {}, but the line has {}", excerpt(name), self.headings()))
+            }
             _ => Ok(ranked.first().map(|(_, column)| *column)),
         }
     }

@@ -1,4 +1,4 @@
-//! Delimited text as people publish it, for edge lists and node tables.
+//! Delimited text as people publish it, for edge lists, node tables and samples.
 
 mod column;
 mod layout;
@@ -17,7 +17,7 @@ use super::{
     text::{excerpt, line_ends},
 };
 
-/// The largest edge list or node table.
+/// The largest table.
 pub const MAX_BYTES: u64 = 2 << 30;
 
 /// A table whose separator and header are known.
