@@ -80,6 +80,13 @@ pub struct Progress {
     pub ceiling: Option<f32>,
 }
 
+impl Progress {
+    /// A Train holds no neuron and no tick, so the clock may move before its retry comes.
+    pub fn is_of_training(&self) -> bool {
+        self.ceiling.is_some()
+    }
+}
+
 /// What takes effect as a whole or not at all.
 #[derive(Serialize, Deserialize)]
 pub struct Record<Entries = Vec<Entry>> {

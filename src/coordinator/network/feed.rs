@@ -194,10 +194,15 @@ impl Network {
     /// Ends a feed that was interrupted half way, if there is one, as if it had been cancelled.
     pub(super) async fn close_interrupted_feed(&mut self) {
         let Some(progress) = self.progress.take() else { return };
-        self.release().await;
+        let error = if progress.is_of_training() {
+            super::training::cut_short("was interrupted", self.plan.epochs() - progress.start)
+        } else {
+            self.release().await;
+            cut_short("was interrupted", self.now_ms)
+        };
         self.journal.note(Entry::Progress(None));
         if let Some(claim) = progress.claim {
-            self.remember(claim.answered(Err(&cut_short("was interrupted", self.now_ms))));
+            self.remember(claim.answered(Err(&error)));
         }
     }
 

@@ -245,7 +245,9 @@ impl Network {
             let _ = self.look_for_room(0).await;
         }
         match self.free_ticks() {
-            Due::Now(_) if self.progress.is_some() => self.close_interrupted_feed().await,
+            Due::Now(_) if self.progress.as_ref().is_some_and(|it| !it.is_of_training()) => {
+                self.close_interrupted_feed().await;
+            }
             Due::Now(ticks) => self.run_freely(ticks).await,
             Due::Later(until) => {
                 self.commit_if_due(until);

@@ -110,7 +110,10 @@ impl Network {
             let epoch = self.plan.epochs() - training.start;
             if training.has_diverged || is_cancelled {
                 self.tell_audience(messages, false);
-                return Err(stopped_after(epoch, training.has_diverged));
+                return Err(match training.has_diverged {
+                    true => diverged_after(epoch),
+                    false => cut_short("was cancelled", epoch),
+                });
             }
             if !messages.is_empty() {
                 if claim.is_some() {
@@ -188,7 +191,7 @@ impl Network {
 
     async fn make_trainer(&mut self, training: &mut Training<'_>) -> Result<ShardId> {
         training.attempts += 1;
-        if training.attempts > 4 * self.cluster.settings.tries {
+        if training.attempts > self.cluster.settings.tries.saturating_mul(4) {
             return Err(self.given_up(&Error::new(Kind::Internal, "", "its trainer was lost")));
         }
         training.epochs.clear();
@@ -271,21 +274,24 @@ impl Network {
     }
 }
 
-fn stopped_after(epoch: u64, has_diverged: bool) -> Error {
-    let kept = match epoch {
+fn weights_after(epoch: u64) -> String {
+    match epoch {
         0 => "the weights that it had before".to_owned(),
         _ => format!("the weights of epoch {epoch}"),
-    };
-    if !has_diverged {
-        return Error::new(
-            Kind::Aborted,
-            "",
-            format!("the call was cancelled; the network has {kept}"),
-        );
     }
+}
+
+pub(super) fn cut_short(how: &str, epoch: u64) -> Error {
+    let message = format!("the call {how}, and left the network {}", weights_after(epoch));
+    Error::new(Kind::Aborted, "", message)
+}
+
+fn diverged_after(epoch: u64) -> Error {
     let message = format!(
-        "training diverged in epoch {}, and the network keeps {kept}; lower it, set clip_norm, or scale the values down",
-        epoch + 1
+        "training diverged in epoch {}, and the network keeps {}; lower it, set clip_norm, or scale \
+         the values down",
+        epoch + 1,
+        weights_after(epoch)
     );
     Error::new(Kind::NonFinite, "learning_rate", message)
 }
