@@ -138,11 +138,16 @@ struct Builder<'a> {
 impl<'a> Builder<'a> {
     /// Says of a source, or with `None` of the row's own parameters, whether they are frozen there.
     fn frozen(&self, row: usize) -> impl Fn(Option<u32>) -> bool + use<'a> {
-        let neuron = self.members[row].unit.neuron;
+        let named = self.named_frozen(self.members[row].unit.neuron);
+        let wholly = self.graph.method == Method::Perceptron && !self.is_output[row];
+        move |source| wholly || named(source)
+    }
+
+    /// The same for any neuron, by the request's `frozen` alone.
+    fn named_frozen(&self, neuron: u32) -> impl Fn(Option<u32>) -> bool + use<'a> {
         let into_it = self.blueprint.frozen.iter().filter(|(_, targets)| targets.contains(neuron));
         let sets: Vec<_> = into_it.map(|(sources, _)| sources.as_ref()).collect();
-        let wholly = sets.contains(&None)
-            || (self.graph.method == Method::Perceptron && !self.is_output[row]);
+        let wholly = sets.contains(&None);
         move |source| {
             wholly || source.is_some_and(|it| sets.iter().flatten().any(|set| set.contains(it)))
         }
@@ -150,10 +155,18 @@ impl<'a> Builder<'a> {
 
     fn add_kernels(&mut self) {
         for (row, member) in self.members.iter().enumerate() {
-            let frozen = self.frozen(row);
+            let is_wholly_frozen = self.frozen(row)(None);
             for inflow in inflows(member).iter().filter(|inflow| !inflow.elements.is_empty()) {
-                let is_frozen = inflow.sources.iter().any(|&source| frozen(Some(source)));
-                self.kernels.entry(inflow.connect).or_default().1 |= is_frozen;
+                self.kernels.entry(inflow.connect).or_default().1 |= is_wholly_frozen;
+            }
+        }
+        // A frozen synapse would change with its kernel even if it does not lead to the outputs.
+        for unit in &self.blueprint.anatomy.units {
+            let frozen = self.named_frozen(unit.neuron);
+            for inflow in &unit.inflows {
+                if let Some((_, is_frozen)) = self.kernels.get_mut(&inflow.connect) {
+                    *is_frozen |= inflow.sources.iter().any(|&source| frozen(Some(source)));
+                }
             }
         }
         let all: BTreeMap<_, _> =
