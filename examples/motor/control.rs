@@ -14,26 +14,23 @@
 //! With two layers, the pulses of `too_slow` are the setpoint of `too_weak`. The inner loop never
 //! asks for more than a fixed current, so the motor starts gently.
 
+#[path = "../common/session.rs"]
+mod session;
+
 use std::f64::consts::TAU;
 
-use neurond::{
-    client::{BoxError, Client},
-    formats::network_file,
-    proto::v1::{self as pb, command::Kind, command_result::Kind as Reply},
-};
-use tokio::sync::mpsc;
-use tokio_stream::wrappers::ReceiverStream;
+use neurond::client::{BoxError, Client};
+use session::Session;
 
 pub const SETPOINT_RAD_S: f64 = 200.0;
 /// Each load lasts for `EXCHANGES_PER_LOAD`; the last quarter of that counts as settled.
 pub const LOADS_NM: [f64; 3] = [0.08, 0.13, 0.1];
 const EXCHANGES_PER_LOAD: u32 = 1600;
-const TICKS_PER_EXCHANGE: u32 = 10;
+const TICKS_PER_EXCHANGE: usize = 10;
 const DT_MS: f64 = 0.05;
 const STORE_TAU_MS: f64 = 20.0;
 const PULSES_PER_TURN: f64 = 8.0;
 const PULSES_PER_COULOMB: f64 = 100.0;
-const NETWORK: &str = "motor";
 
 #[derive(Clone, Copy)]
 pub enum Layers {
@@ -98,7 +95,7 @@ impl Layers {
     }
 }
 
-/// The controller, written as a network file.
+/// The controller, as the steps of a network file.
 fn controller(layers: Layers, cut: Option<Cut>) -> String {
     // What is left of the store when an encoder pulse arrives exactly on time.
     let on_time_ms = 1000.0 * TAU / (PULSES_PER_TURN * SETPOINT_RAD_S);
@@ -127,29 +124,18 @@ fn controller(layers: Layers, cut: Option<Cut>) -> String {
         Cut::Speed => "disconnect: {source: sensors, target: too_slow}".to_owned(),
         Cut::Current => "disconnect: {source: sensors, target: too_weak}".to_owned(),
     }));
-    format!("commands:\n- {}", steps.join("\n- "))
+    format!("- {}", steps.join("\n- "))
 }
 
 /// Starts the motor from rest and takes it through the loads.
 pub async fn trial(client: &Client, layers: Layers, cut: Option<Cut>) -> Result<Trial, BoxError> {
-    let (commands, queue) = mpsc::channel(1);
-    let mut replies = client.networks().session(ReceiverStream::new(queue)).await?.into_inner();
-    let mut ask = async |command: Kind| -> Result<Reply, BoxError> {
-        commands.send(pb::Command { kind: Some(command) }).await?;
-        match replies.message().await?.and_then(|reply| reply.kind).ok_or("the session ended")? {
-            Reply::Error(error) => Err(error.message.into()),
-            reply => Ok(reply),
-        }
-    };
-    for mut step in network_file::parse(&controller(layers, cut))?.steps {
-        step.address("", NETWORK);
-        ask(step.command).await?;
-    }
+    let mut session = Session::open(client).await?;
+    session.follow(&controller(layers, cut)).await?;
 
     let (output, pulse_ms) = layers.output();
     let mut trial = Trial { settled_errors: [0.0; LOADS_NM.len()], peak_current_a: 0.0 };
     let mut motor = Motor::default();
-    let mut drive = vec![0.0; TICKS_PER_EXCHANGE as usize];
+    let mut drive = vec![0.0; TICKS_PER_EXCHANGE];
     let mut powered_ticks = 0_u32;
     for (load_nm, error) in LOADS_NM.into_iter().zip(&mut trial.settled_errors) {
         for exchange in 0..EXCHANGES_PER_LOAD {
@@ -166,21 +152,9 @@ pub async fn trial(client: &Client, layers: Layers, cut: Option<Cut>) -> Result<
             if exchange >= EXCHANGES_PER_LOAD * 3 / 4 {
                 *error = error.max((motor.speed_rad_s / SETPOINT_RAD_S - 1.0).abs());
             }
-            let pass = pb::PassRequest {
-                network: NETWORK.to_owned(),
-                neurons: vec!["sensors".to_owned()],
-                values: sensed,
-                rows: Some(TICKS_PER_EXCHANGE),
-                read: vec![output.to_owned()],
-                ..Default::default()
-            };
-            let Reply::PassValues(mut reply) = ask(Kind::PassValues(pass)).await? else {
-                return Err("Pass got another call's reply".into());
-            };
-            drive = reply.outputs.remove(0).values;
+            drive = session.pass("sensors", TICKS_PER_EXCHANGE, sensed, output).await?;
         }
     }
-    let delete = pb::DeleteNetworkRequest { network: NETWORK.to_owned(), ..Default::default() };
-    ask(Kind::DeleteNetwork(delete)).await?;
+    session.close().await?;
     Ok(trial)
 }

@@ -3,19 +3,15 @@
 //! Run it with `cargo run --example motor`. It starts a server of its own.
 
 mod control;
+#[path = "../common/private_server.rs"]
+mod private_server;
 
 use control::{Cut, LOADS_NM, Layers, SETPOINT_RAD_S};
-use neurond::{
-    client::{BoxError, Client},
-    server::{self, NodeOptions, Options},
-};
+use neurond::client::BoxError;
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    let token = uuid::Uuid::new_v4().to_string();
-    let options = Options { token: Some(token.clone()), ..Options::new("127.0.0.1:0".parse()?) };
-    let server = server::serve(options, NodeOptions { name: None, threads: 1 }).await?;
-    let client = Client::connect(&server.address().to_string(), Some(&token)).await?;
+    let (server, client) = private_server::start().await?;
 
     println!(
         "The largest error from {SETPOINT_RAD_S} rad/s once settled, at loads of {LOADS_NM:?} N m:\n"
