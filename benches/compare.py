@@ -33,8 +33,9 @@ def run(command: Command) -> Row:
     program, *arguments = command
     if program == "neurond":
         line = [executables()["workloads"], *arguments]
-    elif program == "loop_client.py":
-        line = [sys.executable, str(ROOT / "benches" / program), executables()["neurond"]]
+    elif program.endswith("_client.py"):
+        script = str(ROOT / "benches" / program)
+        line = [sys.executable, script, executables()["neurond"], *arguments]
     else:
         interpreter = "escript" if program.endswith(".escript") else sys.executable
         line = [interpreter, str(ROOT / "benches/peers" / program), *arguments]
@@ -49,8 +50,8 @@ def figure(row: Row, path: str) -> float:
     return float(value)
 
 
-def is_rate(path: str) -> bool:
-    return path.endswith("_per_s")
+def more_is_better(path: str) -> bool:
+    return path.endswith(("_per_s", "accuracy"))
 
 
 @dataclass
@@ -67,7 +68,7 @@ class Side:
         if len(self.rows) < self.most_runs:
             tried = [(run(setting), setting) for setting in self.settings]
             tried.sort(key=lambda it: figure(it[0], self.judged_by))
-            row, best = tried[-1 if is_rate(self.judged_by) else 0]
+            row, best = tried[-1 if more_is_better(self.judged_by) else 0]
             self.settings = [best]
             self.rows.append(row)
 
@@ -83,13 +84,15 @@ class Ratio:
     ours: tuple[Side, str]
     theirs: tuple[Side, str]
     target: float | None
+    is_absolute: bool = False  # The target is for our figure itself.
 
     def line(self) -> str:
         ours, theirs = (side.median(path) for side, path in (self.ours, self.theirs))
-        ratio = ours / theirs if is_rate(self.ours[1]) else theirs / ours
+        ratio = ours / theirs if more_is_better(self.ours[1]) else theirs / ours
         target = ""
         if self.target is not None:
-            target = f"{self.target:g}, {'met' if ratio >= self.target else 'missed'}"
+            reached = ours if self.is_absolute else ratio
+            target = f"{self.target:g}, {'met' if reached >= self.target else 'missed'}"
         against = f"{theirs:.4g} ({self.theirs[0].name})"
         return f"| {self.what} | {ours:.4g} | {against} | {ratio:.2f} | {target} |"
 
@@ -120,10 +123,18 @@ def spiking(workload: str, other: Side, **targets: float | None) -> Iterator[Rat
         yield Ratio(f"`{workload}` run_s on two nodes", (split, "run_s"), (own, "run_s"), 0.77)
 
 
+def nest_once(script: str, workload: str) -> Side:
+    return Side("NEST", [(script, workload, "--threads", "2")], most_runs=1)
+
+
 def microcircuit() -> Iterator[Ratio]:
-    nest = Side("NEST", [("nest_microcircuit_peer.py", "microcircuit", "--threads", "2")])
-    nest.most_runs = 1
+    nest = nest_once("nest_microcircuit_peer.py", "microcircuit")
     return spiking("microcircuit", nest, run_s=150, build_s=15, peak_rss_mb=None)
+
+
+def brunel_stdp() -> Iterator[Ratio]:
+    nest = nest_once("nest_peer.py", "brunel-stdp")
+    return spiking("brunel-stdp", nest, run_s=10, peak_rss_mb=None)
 
 
 def closed_loop() -> Iterator[Ratio]:
@@ -181,9 +192,17 @@ def mlp() -> Iterator[Ratio]:
         yield Ratio(f"`mlp` {own_path}", (own, own_path), (one_thread, own_path), 1)
 
 
+def training(workload: str, target: float, least_accuracy: float | None) -> Iterator[Ratio]:
+    own = Side("neurond", [("train_client.py", workload)])
+    other = peer("scikit-learn", "sklearn_peer.py", workload)
+    for path, aim in (("s_per_epoch", target), ("accuracy", least_accuracy)):
+        yield Ratio(f"`{workload}` {path}", (own, path), (other, path), aim, path == "accuracy")
+
+
 WORKLOADS: dict[str, Callable[[], Iterator[Ratio]]] = {
     "cuba": lambda: spiking("cuba", brian2("cuba"), run_s=5),
     "brunel": lambda: spiking("brunel", brian2("brunel"), run_s=10),
+    "brunel-stdp": brunel_stdp,
     "sparse1m": lambda: spiking("sparse1m", brian2("sparse1m"), run_s=5, build_s=5, peak_rss_mb=4),
     "microcircuit": microcircuit,
     "loop": closed_loop,
@@ -191,6 +210,8 @@ WORKLOADS: dict[str, Callable[[], Iterator[Ratio]]] = {
     "actors-pass": actors_pass,
     "dag": dag,
     "mlp": mlp,
+    "digits": lambda: training("digits", target=3, least_accuracy=0.97),
+    "wide": lambda: training("wide", target=1, least_accuracy=None),
 }
 
 
@@ -204,6 +225,9 @@ def check_same_work(own: Row, other: Row) -> None:
             ("synapses", 0.01),
             ("sim_ms", 0),
             ("spikes", 0.15),
+            ("weight_spread_percent", 0.25),
+            ("epochs", 0),
+            ("accuracy", 0.05),
         )
         if own.get(key) is not None and other.get(key) is not None
     ]

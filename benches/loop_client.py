@@ -1,50 +1,18 @@
 """The `loop` workload from Python: generated stubs, one Session, one command in flight."""
 
 import argparse
-import importlib
 import json
 import queue
-import subprocess
-import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-import grpc
 import numpy as np
 import yaml
 from google.protobuf.json_format import ParseDict
-from grpc_tools import protoc
+from python_client import ROOT, connected
 
-ROOT = Path(__file__).resolve().parent.parent
 STEPS = 1000
 DRIVE_PA = 100  # 10 mV across the 10 nS leak of `cuba`
-
-
-@contextmanager
-def server(binary: str, folder: str) -> Iterator[str]:
-    command = [binary, "serve", "--listen", "127.0.0.1:0", "--log-format", "json"]
-    command += ["--data-dir", f"{folder}/data"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stderr is not None
-            line = next(line for line in process.stderr if "listening" in line)
-            yield line.split('"address":"')[1].split('"')[0]
-        finally:
-            process.kill()
-
-
-def stubs(folder: str) -> tuple[Any, Any]:
-    files = [str(path) for path in (ROOT / "proto/neurond/v1").glob("*.proto")]
-    outputs = [f"--python_out={folder}", f"--grpc_python_out={folder}"]
-    if protoc.main(["protoc", f"-I{ROOT / 'proto'}", *outputs, *files]):
-        raise SystemExit("protoc failed")
-    sys.path.insert(0, folder)
-    module = "neurond.v1.network_pb2"
-    return importlib.import_module(module), importlib.import_module(f"{module}_grpc")
 
 
 def measure(messages: Any, service: Any) -> dict[str, float]:
@@ -73,11 +41,8 @@ def measure(messages: Any, service: Any) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", help="the path of neurond")
-    binary = parser.parse_args().binary
-    with tempfile.TemporaryDirectory(dir=ROOT / "target") as folder:
-        messages, services = stubs(folder)
-        with server(binary, folder) as address, grpc.insecure_channel(address) as channel:
-            print(json.dumps(measure(messages, services.NetworkServiceStub(channel))))
+    with connected(parser.parse_args().binary) as client:
+        print(json.dumps(measure(client.messages, client.networks)))
 
 
 if __name__ == "__main__":

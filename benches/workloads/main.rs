@@ -19,6 +19,7 @@ use clap::{Parser, ValueEnum};
 enum Workload {
     Cuba,
     Brunel,
+    BrunelStdp,
     Sparse1m,
     Microcircuit,
     Loop,
@@ -74,6 +75,7 @@ fn main() {
     let row = match options.workload {
         Workload::Cuba => spiking::example("cuba", options),
         Workload::Brunel => spiking::example("brunel", options),
+        Workload::BrunelStdp => spiking::brunel_stdp(options),
         Workload::Sparse1m => spiking::example("sparse1m", options),
         Workload::Microcircuit => spiking::example("microcircuit", options),
         Workload::Growth => spiking::growth(options),

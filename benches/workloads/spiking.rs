@@ -17,13 +17,53 @@ pub fn example(name: &str, options: &Options) -> Value {
 }
 
 /// The commands of an example file that build its network.
-pub fn build_example(name: &str, api: &Api) {
+fn example_commands(name: &str) -> Vec<Value> {
     let text =
         std::fs::read_to_string(format!("{}/examples/{name}.yaml", env!("CARGO_MANIFEST_DIR")));
     let mut file: Value = serde_saphyr::from_str(&text.unwrap()).unwrap();
     let commands = file["commands"].as_array_mut().unwrap();
     commands.retain(|command| command.get("run").is_none());
-    api.call("Apply", json!({"commands": commands}));
+    std::mem::take(commands)
+}
+
+pub fn build_example(name: &str, api: &Api) {
+    api.call("Apply", json!({"commands": example_commands(name)}));
+}
+
+/// `brunel` with every excitatory synapse plastic.
+pub fn brunel_stdp(options: &Options) -> Value {
+    let mut commands = example_commands("brunel");
+    let connects = commands.iter_mut().filter_map(|command| command.get_mut("connect"));
+    for connect in connects.filter(|connect| connect["source"] == "exc") {
+        connect["stdp"] = json!({"w_max": 0.2, "learning_rate": 0.01, "alpha": 1, "mu_plus": 1,
+                                 "mu_minus": 1, "tau_plus_ms": 20, "tau_minus_ms": 20});
+    }
+    let rig = Rig::start(options);
+    let brunel = rig.spread("brunel");
+    let build_s = seconds(|| drop(brunel.call("Apply", json!({"commands": commands}))));
+    let (run_s, spikes) = rig.caller().run("brunel", 1000.0, &["exc", "inh"]);
+    let network = brunel.call("GetNetwork", json!({}));
+    json!({
+        "neurons": network["neurons"],
+        "synapses": network["synapses"],
+        "build_s": build_s,
+        "peak_rss_mb": rig.peak_mib(),
+        "run_s": run_s,
+        "sim_ms": network["time_ms"],
+        "spikes": spikes,
+        "weight_spread_percent": weight_spread_percent(&brunel, "exc[0:50]"),
+    })
+}
+
+/// The deviation of some neurons' outgoing weights over their mean, which shows how much they learnt.
+fn weight_spread_percent(api: &Api, source: &str) -> f64 {
+    let request = json!({"source": source, "page_size": 100_000});
+    let synapses = api.list("ListSynapses", "synapses", request);
+    let weights = synapses.iter().map(|synapse| synapse["weight"].as_f64().unwrap());
+    let count = synapses.len() as f64;
+    let mean = weights.clone().sum::<f64>() / count;
+    let variance = weights.map(|weight| (weight - mean).powi(2)).sum::<f64>() / count;
+    100.0 * variance.sqrt() / mean
 }
 
 /// Brunel's network at any size. The weights shrink as the inputs grow, so the rate stays.
