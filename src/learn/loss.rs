@@ -12,6 +12,23 @@ pub struct Marks {
     rows: u64,
 }
 
+/// An output, and what its activation took unless it was given.
+#[derive(Clone, Copy)]
+pub struct Answer {
+    output: f32,
+    input: Option<f32>,
+}
+
+impl Answer {
+    /// 1 less a sigmoid's output. Near 1, the output itself has too few digits left for that.
+    fn complement(self) -> f32 {
+        match self.input {
+            Some(input) if self.output > 0.99 => libm::expf(-input) * self.output,
+            _ => 1.0 - self.output,
+        }
+    }
+}
+
 impl Marks {
     pub fn score(self, schedule: &Schedule) -> Score {
         let accuracy = schedule.classes.map(|_| self.right as f64 / self.rows as f64);
@@ -26,10 +43,11 @@ impl Marks {
     pub fn add(
         &mut self,
         schedule: &Schedule,
-        outputs: impl Iterator<Item = f32> + Clone,
+        answers: impl Iterator<Item = Answer> + Clone,
         targets: &[f32],
     ) {
-        let pairs = outputs.zip(targets.iter().copied());
+        let answers = answers.zip(targets.iter().copied());
+        let pairs = answers.clone().map(|(answer, target)| (answer.output, target));
         // The bound keeps a certain mistake from counting as infinite, and lets NaN through.
         let surprise = |weight: f32, p: f32| match weight {
             0.0 => 0.0 * f64::from(p),
@@ -38,14 +56,14 @@ impl Marks {
                     * libm::log(if p < f32::MIN_POSITIVE { f32::MIN_POSITIVE } else { p }.into())
             }
         };
-        let term = |(y, t): (f32, f32)| match schedule.loss {
+        let term = |(answer @ Answer { output: y, .. }, t): (Answer, f32)| match schedule.loss {
             Loss::Squared => {
                 (f64::from(y) - f64::from(t)) * (f64::from(y) - f64::from(t)) / targets.len() as f64
             }
             Loss::Categorical => surprise(t, y),
-            Loss::Binary => surprise(t, y) + surprise(1.0 - t, 1.0 - y),
+            Loss::Binary => surprise(t, y) + surprise(1.0 - t, answer.complement()),
         };
-        self.loss += pairs.clone().map(term).sum::<f64>();
+        self.loss += answers.map(term).sum::<f64>();
         self.rows += 1;
         self.right += u64::from(match schedule.classes {
             None => false,
@@ -66,9 +84,16 @@ impl Tape {
         graph: &'a Graph,
         tick: usize,
         lane: usize,
-    ) -> impl Iterator<Item = f32> + Clone {
-        let frame = self.outputs_at(graph, tick);
-        graph.outputs.iter().map(move |row| frame[row * self.lanes + lane])
+    ) -> impl Iterator<Item = Answer> + Clone {
+        let outputs = self.outputs_at(graph, tick);
+        let inputs = &self.states[(tick + 1) * self.frame(graph)..];
+        graph.outputs.iter().map(move |&row| {
+            let at = row * self.lanes + lane;
+            Answer {
+                output: outputs[at],
+                input: graph.rows[row].feed.is_computed().then(|| inputs[at]),
+            }
+        })
     }
 
     /// Begins a tick's way back with the slopes of a loss that is the mean over `rows` of targets.
