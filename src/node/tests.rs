@@ -71,6 +71,7 @@ impl Rig {
             self.order(network, vec![source], Order::Export(export), false);
             let connect = Connect {
                 ordinal: size + 1 + source,
+                stdp: None,
                 sources: sources(),
                 targets: (target..target + 1).into(),
                 dead_sources: NeuronSet::default(),

@@ -48,6 +48,8 @@ struct Results {
     spike_times_ms: Vec<Vec<f64>>,
     #[serde(default)]
     traces: BTreeMap<String, Vec<Vec<f64>>>,
+    #[serde(default)]
+    weight_after_each_pre_spike: Vec<f64>,
 }
 
 /// (tick, neuron)
@@ -92,9 +94,15 @@ impl Case {
         }
         for (source, synapses) in [("inputs", &self.input_synapses), ("cells", &self.synapses)] {
             if !synapses.is_empty() {
+                let stdp = self.stdp.as_ref().filter(|_| source == "cells").map(|nest| {
+                    json!({"tau_plus_ms": nest["tau_plus"], "tau_minus_ms": nest["tau_minus"],
+                           "learning_rate": nest["lambda"], "alpha": nest["alpha"],
+                           "mu_plus": nest["mu_plus"], "mu_minus": nest["mu_minus"],
+                           "w_max": nest["Wmax"]})
+                });
                 api.call(
                     "Connect",
-                    json!({"source": source, "target": "cells",
+                    json!({"source": source, "target": "cells", "stdp": stdp,
                            "pairs": {"sources": column(synapses, |s| s.source),
                                      "targets": column(synapses, |s| s.target)},
                            "weight_from": list(column(synapses, |s| s.weight)),
@@ -200,19 +208,56 @@ impl Case {
     }
 }
 
-#[test]
-fn the_spiking_models_agree_with_nest() {
+fn cases() -> Vec<Case> {
     let stored = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/oracle/nest");
     let folder = std::env::var_os("NEST_CASES").map_or_else(stored, PathBuf::from);
     let paths: BTreeSet<_> = folder.read_dir().unwrap().map(|file| file.unwrap().path()).collect();
-    let cases: Vec<Case> = (paths.iter())
+    assert_eq!(paths.len(), 34, "the cases in {}", folder.display());
+    paths
+        .iter()
         .map(|path| serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap())
-        .filter(|case: &Case| case.stdp.is_none())
-        .collect();
-    assert_eq!(cases.len(), 33, "the cases in {}", folder.display());
+        .collect()
+}
+
+#[test]
+fn the_spiking_models_agree_with_nest() {
     let cluster = Cluster::start(2);
-    let failures: Vec<_> = (cases.iter())
+    let failures: Vec<_> = (cases().iter())
         .filter_map(|case| Some(format!("{}: {}", case.name, case.check(&cluster).err()?)))
         .collect();
     assert!(failures.is_empty(), "{failures:#?}");
+}
+
+#[test]
+fn a_plastic_synapse_has_nests_weight_for_every_spike() {
+    let case = cases().into_iter().find(|case| case.stdp.is_some()).unwrap();
+    let Results { spike_times_ms: trains, weight_after_each_pre_spike: weights, .. } =
+        &case.results;
+    assert_eq!(trains[0].len(), weights.len());
+    let param = |name: &str| case.params[name].as_f64().unwrap();
+    for nodes in [1, 2] {
+        let cluster = Cluster::start(nodes);
+        let api = cluster.spread("pair");
+        case.build(&api);
+        let cells = api.list("ListNeurons", "neurons", json!({"neurons": ["cells"]}));
+        assert_eq!(cells[0]["node"] != cells[1]["node"], nodes == 2);
+        let potential_at = |tick: u64| {
+            api.call("Run", json!({"ticks": tick - tick_of(api.time_ms())}));
+            f64::from(api.read("cells[1]", "V_m")[0]) - param("E_L")
+        };
+        let mut largest = 0.0f64;
+        for (sent_ms, expected) in trains[0].iter().zip(weights) {
+            let arrival = tick_of(sent_ms + case.synapses[0].delay_ms);
+            let decayed = potential_at(arrival - 1) * (-case.dt_ms / param("tau_m")).exp();
+            let jump = potential_at(arrival) - decayed;
+            let synapse = &api.list("ListSynapses", "synapses", json!({"source": "cells"}))[0];
+            largest = largest.max((synapse["weight"].as_f64().unwrap() - expected).abs());
+            let deaf = |&fired_ms: &f64| tick_of(fired_ms)..=tick_of(fired_ms + param("t_ref"));
+            if !trains[1].iter().any(|fired_ms| deaf(fired_ms).contains(&arrival)) {
+                assert!((jump - expected).abs() < ROUNDING_MV, "{sent_ms} ms: {jump} mV arrived");
+            }
+        }
+        println!("{nodes} nodes: largest error {largest:.1e}");
+        assert!(largest <= 1e-5, "a weight is off by {largest} on {nodes} nodes");
+    }
 }

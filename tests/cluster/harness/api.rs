@@ -186,6 +186,14 @@ impl Api {
         self.open(&method, tokio_stream::once(encode(method.input(), &request)))
     }
 
+    /// Makes a call that takes several requests. They name their own network.
+    #[track_caller]
+    pub fn upload(&self, method: &str, requests: &[Value]) -> Result<Vec<Value>, Status> {
+        let method = method_named(method);
+        let requests = Vec::from_iter(requests.iter().map(|it| encode(method.input(), it)));
+        self.open(&method, tokio_stream::iter(requests))?.collect()
+    }
+
     pub fn session(&self) -> Session {
         let (commands, queue) = mpsc::unbounded_channel();
         let replies = self.open(&method_named("Session"), UnboundedReceiverStream::new(queue));

@@ -12,6 +12,7 @@ mod durable;
 mod process;
 mod records;
 mod replies;
+mod upheaval;
 
 use std::time::{Duration, Instant};
 
@@ -21,6 +22,7 @@ pub use durable::{DurableCluster, bytes_in, files_in};
 pub use process::{Cluster, Process, neurond};
 pub use records::Records;
 pub use replies::{assert_close, floats, outputs, samples, spikes, tick_of};
+pub use upheaval::Upheaval;
 
 /// How long anything may take before it counts as hung. It is no measure of speed.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -4,7 +4,7 @@
 //! every tick. It shares with the product only one neuron's dynamics and the random numbers. It
 //! takes well-formed commands, and refuses those that do not fit the network's state.
 
-mod convolution;
+pub mod convolution;
 mod neurons;
 mod synapses;
 mod tick;
@@ -252,6 +252,7 @@ impl<'a> From<&'a pb::Distribution> for Numbers<'a> {
                 let (min, max) = (min.unwrap(), max.unwrap());
                 Self::Drawn(Distribution::Normal { mean, std, min, max })
             }
+            Kind::Glorot(_) | Kind::He(_) => panic!("the interpreter draws no weights by fan-in"),
         }
     }
 }

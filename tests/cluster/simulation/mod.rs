@@ -8,6 +8,7 @@
 
 mod client;
 mod faults;
+mod learning;
 mod node;
 mod script;
 mod world;
@@ -19,10 +20,9 @@ use std::time::Duration;
 use crate::harness::setting;
 use client::Client;
 use faults::Schedule;
-use script::Script;
+use script::{Script, Topic};
 use world::World;
 
-const DEFAULT_SCHEDULES: u64 = 200;
 /// Simulated time after which a schedule counts as hung.
 const HUNG: Duration = Duration::from_secs(600);
 const MOST_FAILURES: usize = 10;
@@ -51,6 +51,16 @@ const WANTED: [&str; 20] = [
     "a started network",
 ];
 
+const WANTED_IN_LEARNING: [&str; 7] = [
+    "a resumed Train",
+    "KillNode",
+    "KillCoordinator",
+    "CutPowerInWrite",
+    "a fault during training",
+    "a compaction",
+    "restored spikes",
+];
+
 /// Runs a future on a thread's own simulated clock.
 fn simulate<T>(future: impl Future<Output = T>) -> T {
     let mut builder = tokio::runtime::Builder::new_current_thread();
@@ -60,8 +70,8 @@ fn simulate<T>(future: impl Future<Output = T>) -> T {
 }
 
 /// Gives what the schedule met.
-fn run_schedule(seed: u64, is_traced: bool) -> Vec<String> {
-    let script = simulate(Script::write(seed));
+fn run_schedule(topic: Topic, seed: u64, is_traced: bool) -> Vec<String> {
+    let script = simulate(Script::write(topic, seed));
     simulate(async {
         let world = World::start(Schedule::random(seed, &script), is_traced);
         world.host(Client::new(&world).follow(&script)).await;
@@ -69,13 +79,12 @@ fn run_schedule(seed: u64, is_traced: bool) -> Vec<String> {
     })
 }
 
-#[test]
-fn every_schedule_of_faults_gives_the_undisturbed_answers() {
+fn run_schedules(topic: Topic, by_default: u64, wanted: &[&str]) {
     let first = setting("SIMULATION_SEED", 0);
-    let schedules = setting("SIMULATION_SCHEDULES", DEFAULT_SCHEDULES);
+    let schedules = setting("SIMULATION_SCHEDULES", by_default);
     let (mut met, mut failed) = (BTreeMap::<_, u64>::new(), Vec::new());
     for seed in first..first + schedules {
-        match catch_unwind(|| run_schedule(seed, schedules == 1)) {
+        match catch_unwind(|| run_schedule(topic, seed, schedules == 1)) {
             Ok(notes) => notes.into_iter().for_each(|note| *met.entry(note).or_default() += 1),
             Err(_) => {
                 eprintln!("repeat that with SIMULATION_SEED={seed} SIMULATION_SCHEDULES=1");
@@ -88,25 +97,38 @@ fn every_schedule_of_faults_gives_the_undisturbed_answers() {
     }
     eprintln!("{met:#?}");
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
-    for wanted in WANTED.into_iter().filter(|_| schedules >= DEFAULT_SCHEDULES) {
-        assert!(met.contains_key(wanted), "no schedule met {wanted}");
+    for wanted in wanted.iter().filter(|_| schedules >= by_default) {
+        assert!(met.contains_key(*wanted), "no schedule met {wanted}");
     }
+}
+
+#[test]
+fn every_schedule_of_faults_gives_the_undisturbed_answers() {
+    run_schedules(Topic::Editing, 200, &WANTED);
+}
+
+#[test]
+fn every_schedule_of_faults_learns_the_undisturbed_weights() {
+    run_schedules(Topic::Learning, 40, &WANTED_IN_LEARNING);
 }
 
 #[test]
 fn a_seed_repeats_its_schedule() {
     for seed in 0..5 {
-        assert_eq!(run_schedule(seed, false), run_schedule(seed, false), "seed {seed}");
+        for topic in [Topic::Editing, Topic::Learning] {
+            let [once, again] = [0; 2].map(|_| run_schedule(topic, seed, false));
+            assert_eq!(once, again, "seed {seed}");
+        }
     }
 }
 
 /// A source's spike is in flight on one shard while another's new synapses from it are compacted.
 #[test]
 fn compaction_gives_no_synapse_a_spike_from_before_its_birth() {
-    assert!(!run_schedule(1495, false).is_empty());
+    assert!(!run_schedule(Topic::Editing, 1495, false).is_empty());
 }
 
 #[test]
 fn a_network_on_an_unreadable_disk_is_not_described_as_having_no_groups() {
-    assert!(!run_schedule(9236, false).is_empty());
+    assert!(!run_schedule(Topic::Editing, 9236, false).is_empty());
 }

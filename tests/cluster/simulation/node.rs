@@ -9,13 +9,18 @@ use neurond::coordinator::Member;
 use neurond::engine::Shard;
 use neurond::link::{Frame, Hello, Instruction, Memory, Message, NetworkId, Report};
 use neurond::node::resident::{Mail, Outbox, Resident};
+use neurond::order::training::Learn;
 use neurond::order::{HostId, Order, Reply, Restore, ShardId};
 use tokio::sync::mpsc::{self, UnboundedReceiver};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::world::World;
 
 const FREE_BYTES: u64 = 1 << 40;
+/// What a stretch of training takes: so long that weights land in the middle of a call.
+const TRAINING_TIME: Duration = Duration::from_millis(120);
+/// The chances for a fault within it.
+const TRAINING_STEPS: u32 = 30;
 
 pub enum Fate {
     LoseLink,
@@ -126,7 +131,17 @@ impl Host<'_> {
             }
             match incoming.arrival() {
                 Some(Message::Control(Instruction::Drained)) => return Fate::Die,
-                Some(message) => self.take(message),
+                Some(message) => {
+                    if let Message::Control(Instruction::Order { order, .. }) = &message
+                        && matches!(**order, Order::Learn(Learn::Work))
+                    {
+                        for _ in 0..TRAINING_STEPS {
+                            sleep(TRAINING_TIME / TRAINING_STEPS).await;
+                            self.world.step(Some("training"));
+                        }
+                    }
+                    self.take(message);
+                }
                 None if is_busy => {}
                 None => {
                     let due = incoming.due().into_iter().chain(self.reports.due()).min();
@@ -262,6 +277,12 @@ fn observe(world: &World, order: &Order) -> Option<&'static str> {
         Order::Dump(_) => {
             world.note("a compaction");
             Some("a checkpoint")
+        }
+        Order::Learn(step) => {
+            if matches!(step, Learn::Start(schedule) if schedule.ceiling.is_some()) {
+                world.note("a resumed Train");
+            }
+            Some("training")
         }
         Order::Save => Some("a checkpoint"),
         _ => None,

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::client::{Client, Outcome};
 use super::faults::Schedule;
+use super::learning;
 use super::world::World;
 use crate::harness::{Records, from_json};
 use crate::interpreter::Network;
@@ -45,8 +46,15 @@ pub struct Script {
     pub steps: u64,
 }
 
+/// What a script is about.
+#[derive(Clone, Copy)]
+pub enum Topic {
+    Editing,
+    Learning,
+}
+
 impl Script {
-    pub async fn write(seed: u64) -> Self {
+    pub async fn write(topic: Topic, seed: u64) -> Self {
         let nodes = 1 + seed as usize % 3;
         let world = World::start(Schedule::undisturbed(seed, nodes), false);
         let mut writer = Writer {
@@ -56,7 +64,10 @@ impl Script {
             checkpoints: BTreeMap::new(),
             lines: Vec::new(),
         };
-        let watched = world.host(writer.write()).await;
+        let watched = match topic {
+            Topic::Editing => world.host(writer.write()).await,
+            Topic::Learning => world.host(writer.write_learning(seed)).await,
+        };
         Self { nodes, lines: writer.lines, watched, steps: world.steps.get() }
     }
 }
@@ -90,6 +101,18 @@ impl Writer {
         self.client.finish_watches().await.into_iter().map(|(records, _)| records).collect()
     }
 
+    /// The interpreter knows no learning, so these commands are chosen blind.
+    async fn write_learning(&mut self, seed: u64) -> Vec<Records> {
+        for text in learning::commands(seed) {
+            if let Some(name) = text["reload"]["network"].as_str().map(str::to_owned) {
+                self.add(text, Action::Reload(name)).await;
+            } else {
+                self.send(text).await;
+            }
+        }
+        Vec::new()
+    }
+
     async fn add(&mut self, text: Value, action: Action) -> bool {
         let expected = match action {
             Action::Reload(_) | Action::Race { .. } => Outcome::Done,
@@ -100,7 +123,8 @@ impl Writer {
         is_accepted
     }
 
-    async fn command(&mut self, mut text: Value) {
+    /// Gives the command, its network's name, and whether it was accepted.
+    async fn send(&mut self, mut text: Value) -> (pb::Command, String, bool) {
         let (call, request) = text.as_object_mut().unwrap().iter_mut().next().unwrap();
         if !["read", "get_network"].contains(&call.as_str()) {
             request["request_id"] = json!(self.lines.len().to_string());
@@ -108,10 +132,16 @@ impl Writer {
         let name = request["network"].as_str().unwrap().to_owned();
         let command: pb::Command = from_json("Command", &text);
         let is_accepted = self.add(text, Action::Command(command.clone())).await;
+        if let Some(Kind::GetNetwork(_)) = command.kind {
+            self.add(json!({"list_synapses": name}), Action::ListSynapses(name.clone())).await;
+        }
+        (command, name, is_accepted)
+    }
+
+    /// Sends a command, and lets the interpreter follow it.
+    async fn command(&mut self, text: Value) {
+        let (command, name, is_accepted) = self.send(text).await;
         match command.kind.clone().unwrap() {
-            Kind::GetNetwork(_) => {
-                self.add(json!({"list_synapses": name}), Action::ListSynapses(name)).await;
-            }
             Kind::CreateNetwork(request) => {
                 self.networks.insert(name, Network::new(&request));
             }
@@ -127,7 +157,7 @@ impl Writer {
                 self.networks.insert(name, kept.clone());
             }
             Kind::DeleteCheckpoint(request) => drop(self.checkpoints.remove(&(name, request.name))),
-            Kind::Checkpoint(_) | Kind::Read(_) => {}
+            Kind::Checkpoint(_) | Kind::Read(_) | Kind::GetNetwork(_) => {}
             kind => {
                 let synapses = match kind {
                     Kind::Connect(request) if is_random(&request) => {
