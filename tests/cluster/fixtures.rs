@@ -21,6 +21,8 @@ const SAVED: &str = "all.neurond";
 const SEQUEL: &str = "sequel.jsonl";
 /// The same, for the rest of the folder.
 const REST: &str = "rest.jsonl";
+const ADAM: &str = "OPTIMIZER_ADAM";
+const SGD: &str = "OPTIMIZER_SGD";
 
 fn versions() -> Vec<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
@@ -85,6 +87,38 @@ fn uniform(min: f64, max: f64) -> Value {
     json!({"uniform": {"min": min, "max": max}})
 }
 
+/// Trains dense, listed and shared weights, external ones and biases.
+fn train(optimizer: &str) -> Value {
+    json!({"train": {"inputs": ["seen"], "outputs": ["answer"], "rows": 3, "epochs": 2, "batch": 2,
+                     "values": [0.5, -1, 1, 0.25, -0.5, 0], "targets": [0, 1, 1, 0, 0, 1],
+                     "optimizer": optimizer, "learning_rate": 0.05,
+                     "momentum": if optimizer == SGD { 0.5 } else { 0.0 }}})
+}
+
+/// Leaves trained weights, the state of an optimiser, and plastic synapses of each kind.
+fn learners() -> Vec<Value> {
+    let plastic = |target: &str, stdp: Value| {
+        json!({"connect": {"source": "drive", "target": target, "stdp": stdp,
+                           "delay_ms_from": uniform(0.1, 2.0)}})
+    };
+    vec![
+        json!({"spawn": {"name": "seen", "model": "tanh", "count": 5, "inputs": 2}}),
+        json!({"spawn": {"name": "map", "model": "gelu", "count": 3}}),
+        json!({"spawn": {"name": "answer", "model": "softmax", "count": 2}}),
+        json!({"connect": {"source": "seen", "target": "map", "weight_from": {"he": {}},
+                           "convolution": {"input_shape": [5], "kernel_shape": [3]}}}),
+        json!({"connect": {"source": "map", "target": "answer", "weight_from": {"glorot": {}}}}),
+        json!({"connect": {"source": "seen", "target": "answer", "in_degree": 2}}),
+        train(SGD),
+        train(ADAM),
+        json!({"spawn": {"name": "pupil", "model": "iaf_psc_delta", "count": 3,
+                         "params": {"I_e": 3000, "t_ref": 0.5}}}),
+        plastic("pupil", json!({"w_max": 1, "mu_plus": 0.4})),
+        plastic("pupil[1:3]", json!({"w_max": 2, "tau_eligibility_ms": 30})),
+        json!({"update": {"source": "drive[0]", "target": "pupil", "plastic": false}}),
+    ]
+}
+
 fn listed(count: usize) -> Value {
     json!({"list": {"values": Value::from_iter((0..count).map(|at| (at % 7) as f64 / 64.0))}})
 }
@@ -115,6 +149,7 @@ fn build_all(api: &Api) {
             ]}})
         }));
     }
+    commands.extend(learners());
     let pairs = json!({"sources": [0, 1, 1], "targets": [0, 1, 0]});
     let kernel = json!({"input_shape": [5], "kernel_shape": [3]});
     let pass = |value: f64, ticks| json!({"pass": {"neurons": ["x"], "values": [value], "ticks": ticks, "read": ["z"]}});
@@ -141,6 +176,7 @@ fn build_all(api: &Api) {
         json!({"stimulate": {"neurons": ["y[0:2]"], "values": [0.1, 0.2, 0.3, 0.4]}}),
         json!({"stimulate": {"neurons": ["iaf_psc_alpha"], "values": [500]}}),
         pass(0.25, 60),
+        json!({"reward": {"reward": 0.5}}),
         pass(0.75, 2),
         json!({"stimulate": {"neurons": ["tanh[1]"], "source": "x[1]", "values": [-2], "ticks": 0}}),
         json!({"stimulate": {"neurons": ["iaf_psc_delta"], "source": "spike_source[0]", "ticks": 0}}),
@@ -156,7 +192,7 @@ fn build_all(api: &Api) {
 fn sequel() -> Vec<Value> {
     let names = |is_spiking| model::all().iter().filter(move |it| it.is_spiking() == is_spiking);
     let levels = Vec::from_iter(names(false).map(|it| it.name).chain(["z", "y[0:4]"]));
-    let all = Vec::from_iter(names(true).map(|it| it.name).chain(levels.clone()));
+    let all = Vec::from_iter(names(true).map(|it| it.name).chain(["pupil"]).chain(levels.clone()));
     let potentials = names(true).filter(|model| model.variable("V_m").is_some());
     let probes =
         Value::from_iter(potentials.map(|it| json!({"neurons": it.name, "variable": "V_m"})));
@@ -168,6 +204,10 @@ fn sequel() -> Vec<Value> {
         json!({"connect": {"source": "drive", "target": "pulse", "probability": 0.5}}),
         run(100, 5.0),
         json!({"read": {"neurons": ["z/left"]}}),
+        json!({"reward": {"reward": -0.25}}),
+        json!({"run": {"ticks": 20, "interval_ms": 1, "probes": [{"neurons": "pupil", "variable": "V_m"}]}}),
+        train(ADAM),
+        json!({"stimulate": {"neurons": ["seen"], "values": [1, 0.5], "read": ["map", "answer"]}}),
         json!({"reset": {}}),
         run(100, 10.0),
     ]
