@@ -6,6 +6,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use prost::Message as _;
 use tokio::sync::{mpsc, watch};
 use tokio_stream::StreamExt;
 use tokio_util::sync::CancellationToken;
@@ -17,6 +18,7 @@ use super::pool::Pool;
 use crate::client::{self, BoxError, Remote};
 use crate::link::{Hello, Instruction, Message, Report, wire};
 use crate::numeric::simd;
+use crate::transport::linger;
 
 /// The pause before dialling again doubles from the first to the longest.
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
@@ -119,7 +121,7 @@ impl Node {
         let mut host = Host::new(self.pool.clone(), Arc::new(uplink));
         let following = async {
             while let Some(batch) = incoming.message().await? {
-                crate::transport::linger::stir();
+                linger::stir(batch.encoded_len());
                 for message in wire::unpack(batch) {
                     let message = message?;
                     match &message {

@@ -179,6 +179,23 @@ pub fn ln<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     exponent.to_float::<f32x16<S>>() * std::f32::consts::LN_2 + ratio * series
 }
 
+/// `2^-halvings`, within 3 units in the last place. It is 0 from 50 halvings on, and 1 below none.
+#[inline(always)]
+pub fn decayed<S: Simd>(halvings: f32x16<S>) -> f32x16<S> {
+    const ROUNDER: f32 = (3u32 << 22) as f32;
+    const MOST: f32 = 50.0;
+    let exponent = -at_most(at_least(halvings, 0.0), MOST);
+    let rounded = exponent + ROUNDER;
+    let rest = (exponent - (rounded - ROUNDER)) * std::f32::consts::LN_2;
+    let whole: i32x16<S> = rounded.bitcast();
+    let scale: f32x16<S> = ((whole + 127) << 23).bitcast();
+    let terms =
+        [1.0, 1.0, 1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0, 1.0 / 5040.0];
+    halvings
+        .simd_lt(MOST)
+        .select(scale * polynomial(rest, terms), f32x16::splat(halvings.simd, 0.0))
+}
+
 /// On integers and without an early exit, so that it vectorises well.
 #[inline(always)]
 pub fn all_finite(values: &[f32]) -> bool {

@@ -3,7 +3,7 @@
 //! A short call is handed from socket to shard to disk and back. Waking a sleeping core for each
 //! hand-over costs more than the work, above all in a virtual machine.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -13,12 +13,17 @@ use tokio::sync::Notify;
 /// Long enough for a short call to be answered, and for the next to come.
 const LINGER: Duration = Duration::from_micros(300);
 
-static IS_STIRRED: AtomicBool = AtomicBool::new(false);
+/// More than this at once is a large call, whose work has better use for the core.
+const BURST_BYTES: usize = 64 << 10;
+const FORGOTTEN_BYTES_PER_MICROSECOND: usize = 256;
+
+/// Read, and not yet noticed.
+static BYTES: AtomicUsize = AtomicUsize::new(0);
 static STIRRED: Notify = Notify::const_new();
 
-/// Notes that something was read.
-pub fn stir() {
-    if !IS_STIRRED.swap(true, Relaxed) {
+/// Notes that about this much was read.
+pub fn stir(bytes: usize) {
+    if BYTES.fetch_add(bytes, Relaxed) == 0 {
         STIRRED.notify_one();
     }
 }
@@ -36,16 +41,19 @@ pub fn runtime() -> io::Result<Runtime> {
 
 /// Polls for events in place of sleeping.
 async fn linger() {
+    let (mut burst, mut last_read) = (0usize, Instant::now());
     loop {
-        STIRRED.notified().await;
-        let mut since = Instant::now();
-        while since.elapsed() < LINGER {
-            if IS_STIRRED.swap(false, Relaxed) {
-                since = Instant::now();
-            }
+        if let bytes @ 1.. = BYTES.swap(0, Relaxed) {
+            let pause =
+                std::mem::replace(&mut last_read, Instant::now()).elapsed().as_micros() as usize;
+            burst =
+                burst.saturating_sub(pause.saturating_mul(FORGOTTEN_BYTES_PER_MICROSECOND)) + bytes;
+        }
+        if burst < BURST_BYTES && last_read.elapsed() < LINGER {
             tokio::task::yield_now().await;
             thread::yield_now();
+        } else {
+            STIRRED.notified().await;
         }
-        IS_STIRRED.store(false, Relaxed);
     }
 }

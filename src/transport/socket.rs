@@ -134,7 +134,7 @@ impl AsyncRead for Socket {
         let poll = Pin::new(&mut self.stream).poll_read(cx, buffer);
         if buffer.filled().len() > filled {
             self.peer.reads.fetch_add(1, Relaxed);
-            super::linger::stir();
+            super::linger::stir(buffer.filled().len() - filled);
         }
         self.unless_silent(cx, poll)
     }

@@ -86,3 +86,38 @@ fn wide_layers_give_the_same_bits_on_several_threads_in_a_batch_or_row_by_row() 
         assert_eq!(classify(&threaded, rows), reference, "{rows} rows at a time");
     }
 }
+
+/// From the second batch on, a lone shard knows that it pays to divide the rows among cores.
+#[test]
+fn rows_divided_among_cores_give_the_same_bits_and_leave_the_last_row_standing() {
+    const WIDTH: usize = 100;
+    let mut dice = Dice::new(2);
+    let values: Vec<_> = (0..500 * WIDTH).map(|_| dice.between(-1.0, 1.0)).collect();
+    let answers = |threads| {
+        let mut cluster = Cluster::start(0);
+        cluster.add_node("node-1", threads);
+        let (api, weights) = (cluster.spread("net"), json!({"glorot": {}}));
+        api.apply(json!([
+            {"spawn": {"name": "x", "model": "linear", "count": WIDTH}},
+            {"spawn": {"name": "hidden", "model": "tanh", "count": 600}},
+            {"spawn": {"name": "y", "model": "softmax", "count": 5}},
+            {"connect": {"source": "x", "target": "hidden", "weight_from": weights}},
+            {"connect": {"source": "hidden", "target": "y", "in_degree": 50, "weight_from": weights}},
+        ]));
+        let mut answers = Vec::new();
+        for (call, rows) in [("Pass", 64), ("Pass", 500), ("Stimulate", 301), ("Pass", 97)] {
+            let values = &values[..rows * WIDTH];
+            let request = json!({"neurons": ["x"], "rows": rows, "values": values, "read": ["y"]});
+            answers.push(outputs(&api.call(call, request)));
+            api.call("Update", json!({"source": "x[0]", "target": "hidden", "weight": rows}));
+            api.call("Run", json!({"ticks": 1}));
+            answers.push(outputs(&api.call("Read", json!({"neurons": ["hidden"]}))));
+        }
+        answers
+    };
+    let reference = answers(1);
+    assert_ne!(reference[2][..5], reference[2][5..10]);
+    for threads in [2, 5] {
+        assert!(answers(threads) == reference, "{threads} threads");
+    }
+}

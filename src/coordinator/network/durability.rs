@@ -43,6 +43,14 @@ pub struct LastCheckpoint {
     writing: Option<(Synced, Vec<PieceId>)>,
 }
 
+impl LastCheckpoint {
+    /// Unlike other synapses, plastic ones are state, and lengthen the next stall by about this.
+    pub fn expect_plastic(&mut self, synapses: u64) {
+        const NANOSECONDS_EACH: u64 = 20;
+        *self.stall.get_or_insert_default() += Duration::from_nanos(NANOSECONDS_EACH * synapses);
+    }
+}
+
 /// A write has failed, and none has been seen to succeed since.
 pub struct Cramp {
     pub error: Error,

@@ -114,6 +114,7 @@ impl Network {
             let counted =
                 if matches!(order, Order::Hold { .. }) { &mut switched } else { &mut synapses };
             let before = *counted;
+            let is_plastic = matches!(&order, Order::Connect(connect) if connect.stdp.is_some());
             match &mut order {
                 Order::Export(export) => {
                     let sources = export.sources.clone();
@@ -128,6 +129,9 @@ impl Network {
                     self.shards.count_synapses(shard, makes * count, removes * count);
                     *counted += count;
                 }
+            }
+            if is_plastic {
+                self.last_checkpoint.expect_plastic(*counted - before);
             }
             if let Some(draft) = draft {
                 self.wiring.record(draft, *counted - before);

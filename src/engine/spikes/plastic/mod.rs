@@ -4,6 +4,7 @@
 //! and ordered like any others. Whatever settles strands does so for all of them, at ticks that do
 //! not depend on placement.
 
+mod members;
 mod rule;
 mod saved;
 mod strand;
@@ -16,13 +17,16 @@ use smallvec::SmallVec;
 use super::{Origin, Port};
 use crate::{
     engine::{directory::Family, neurons::Neurons, pattern::Verdict},
-    order::{NeuronSet, Post, Pre, Stdp},
+    order::{NeuronSet, Pre, Stdp},
 };
-use rule::{Decays, Rule, flushed};
-use strand::{HELD, Member, Strand};
+use members::Members;
+use rule::Rule;
+use strand::{HELD, Strand};
 
 /// How often, and after how long a silence of their source, strands are settled.
 const SETTLING_MS: f64 = 1000.0;
+/// With a very short tick it is more often, so that an `f32` holds the age of any uncounted spike.
+const LONGEST_PERIOD: u64 = 1 << 22;
 
 /// The synapses of one Connect.
 #[derive(Clone)]
@@ -30,7 +34,7 @@ struct Projection {
     rule: Rule,
     family: Family,
     port: Port,
-    members: Vec<Member>,
+    members: Members,
     /// A strand whose run is gone is left empty.
     strands: Vec<Strand>,
     open_strands: usize,
@@ -44,12 +48,13 @@ pub struct Plastic {
     projections: BTreeMap<u32, Projection>,
     /// For a target neuron: (Connect, its place among that one's members), by ascending Connect.
     memberships: FxHashMap<u32, SmallVec<[(u32, u32); 1]>>,
-    decays: Decays,
 }
 
 impl Projection {
-    fn living<'a>(&self, member: &'a Member, neurons: &Neurons) -> Option<&'a Member> {
-        (neurons.living(self.family, member.slot) == Some(member.neuron)).then_some(member)
+    /// Each member's neuron, unless that was terminated.
+    fn living(&self, neurons: &Neurons) -> impl Iterator<Item = Option<u32>> {
+        let members = self.members.slots.iter().zip(&self.members.neurons);
+        members.map(|(&slot, &neuron)| neurons.living(self.family, slot).filter(|&it| it == neuron))
     }
 }
 
@@ -74,17 +79,16 @@ impl Plastic {
             return member;
         }
         let projection = self.projections.entry(origin.connect).or_insert_with(|| Projection {
-            rule: Rule::new(stdp, dt_ms, &mut self.decays),
+            rule: Rule::new(stdp, dt_ms),
             family: origin.family,
             port: origin.port.for_weight(stdp.w_max as f32),
-            members: Vec::new(),
+            members: Members::default(),
             strands: Vec::new(),
             open_strands: 0,
             longest_delay: 0,
             is_restored: false,
         });
-        let member = projection.members.len() as u32;
-        projection.members.push(Member { neuron, slot, posts: Vec::new() });
+        let member = projection.members.add(neuron, slot);
         self.memberships.entry(neuron).or_default().push((origin.connect, member));
         member
     }
@@ -120,7 +124,7 @@ impl Plastic {
         let Projection { strands, members, .. } = &self.projections[&connect];
         let strand = &strands[strand as usize];
         for (synapse, &weight) in strand.weights.iter().enumerate() {
-            visit(strand.member(synapse, members).slot, weight);
+            visit(members.slots[strand.member(synapse)], weight);
         }
     }
 
@@ -130,9 +134,7 @@ impl Plastic {
         let Projection { rule, family, port, members, strands, .. } = self.projection(connect);
         let strand = &mut strands[strand as usize];
         let inlet = neurons.inlet(*family, *port).expect("plastic synapses lead to an inlet");
-        strand.carry(tick - u64::from(strand.delay), rule, members, |slot, weight| {
-            inlet[slot as usize] += weight
-        });
+        strand.carry(tick - u64::from(strand.delay), rule, members, inlet);
         strand.members.len()
     }
 
@@ -142,14 +144,10 @@ impl Plastic {
             for (connect, member) in memberships {
                 let projection =
                     self.projections.get_mut(connect).expect("a member's projection exists");
-                let posts = &mut projection.members[*member as usize].posts;
-                let earlier = posts
-                    .last()
-                    .map_or(0.0, |post| post.1 * projection.rule.minus.over(tick - post.0));
-                posts.push(Post(tick, flushed(earlier) + 1.0));
+                projection.members.note_spike(*member as usize, tick, projection.rule.minus);
             }
         }
-        let period = ((SETTLING_MS / neurons.dt_ms).round() as u64).max(1);
+        let period = ((SETTLING_MS / neurons.dt_ms).round() as u64).clamp(1, LONGEST_PERIOD);
         if tick.is_multiple_of(period) {
             self.projections.values_mut().for_each(|projection| projection.settle(tick, period));
         }
@@ -159,10 +157,10 @@ impl Plastic {
     pub fn reward(&mut self, reward: f32, targets: &NeuronSet, now: u64, neurons: &Neurons) -> u64 {
         let mut reached = 0;
         for projection in self.projections.values_mut().filter(|it| it.rule.eligibility.is_some()) {
-            let is_reached = |member| {
-                projection.living(member, neurons).is_some_and(|it| targets.contains(it.neuron))
-            };
-            let is_reached: Vec<_> = projection.members.iter().map(is_reached).collect();
+            let is_reached: Vec<_> = projection
+                .living(neurons)
+                .map(|neuron| neuron.is_some_and(|it| targets.contains(it)))
+                .collect();
             let Projection { rule, members, strands, .. } = projection;
             for strand in strands {
                 strand.settle(now.saturating_sub(strand.delay.into()), rule, members);
@@ -192,7 +190,7 @@ impl Plastic {
             self.projection(connect);
         let (strand, mut changed) = (&mut strands[strand as usize], 0);
         strand.retain(|member, weight| {
-            let slot = members[(*member & !HELD) as usize].slot;
+            let slot = members.slots[(*member & !HELD) as usize];
             let verdict = neurons.living(*family, slot).map(&mut *judge);
             changed += u64::from(verdict.is_some_and(|verdict| verdict != Verdict::Keep));
             match verdict {
@@ -217,8 +215,8 @@ impl Plastic {
     }
 
     fn close(&mut self, connect: u32) {
-        for Member { neuron, .. } in
-            self.projections.remove(&connect).into_iter().flat_map(|it| it.members)
+        for neuron in
+            self.projections.remove(&connect).into_iter().flat_map(|it| it.members.neurons)
         {
             let memberships = self.memberships.entry(neuron).or_default();
             memberships.retain(|membership| membership.0 != connect);
@@ -230,7 +228,8 @@ impl Plastic {
 
     pub fn reset(&mut self) {
         for projection in self.projections.values_mut() {
-            projection.members.iter_mut().for_each(|member| member.posts.clear());
+            (0..projection.members.slots.len())
+                .for_each(|member| projection.members.change_posts(member, Vec::clear));
             for strand in &mut projection.strands {
                 strand.pre = Pre::default();
                 strand.eligibility.fill(0.0);
@@ -248,10 +247,6 @@ impl Projection {
                 strand.settle(now, &self.rule, &self.members);
             }
         }
-        let counted = tick.saturating_sub(period + 2 * u64::from(self.longest_delay));
-        for Member { posts, .. } in &mut self.members {
-            // The last of them still carries the trace.
-            posts.drain(..posts.partition_point(|post| post.0 < counted).saturating_sub(1));
-        }
+        self.members.forget(tick.saturating_sub(period + 2 * u64::from(self.longest_delay)), tick);
     }
 }

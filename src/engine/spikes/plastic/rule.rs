@@ -1,10 +1,12 @@
-//! The arithmetic of spike-timing plasticity.
+//! The arithmetic of spike-timing plasticity, for sixteen synapses at once.
 
-use std::sync::Arc;
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, mask32x16};
 
-use rustc_hash::FxHashMap;
-
-use crate::order::Stdp;
+use crate::{
+    numeric::math::{at_least, at_most, decayed},
+    order::Stdp,
+};
 
 /// Smaller traces become 0, before they turn subnormal and slow.
 const NEGLIGIBLE: f32 = 1e-20;
@@ -14,53 +16,31 @@ pub fn flushed(trace: f32) -> f32 {
     if trace.abs() < NEGLIGIBLE { 0.0 } else { trace }
 }
 
-/// `exp(-ticks * rate)`, from a table for each of the two low bytes of `ticks`.
-pub struct Decay {
-    rate: f64,
-    bytes: [[f32; 256]; 2],
-}
+/// A time constant, as the halvings in a tick.
+#[derive(Clone, Copy)]
+pub struct Decay(f32);
 
 impl Decay {
-    fn exactly(rate: f64, ticks: u64) -> f32 {
-        // The floor keeps the product of two entries from being subnormal.
-        Some(libm::exp(-rate * ticks as f64) as f32).filter(|&left| left > 1e-15).unwrap_or(0.0)
+    fn new(tau_ms: f64, dt_ms: f64) -> Self {
+        Self((std::f64::consts::LOG2_E * dt_ms / tau_ms) as f32)
+    }
+
+    /// What is left after that long.
+    pub fn over(self, ticks: u64) -> f32 {
+        flushed(libm::exp2f(-self.0 * ticks as f32))
     }
 
     #[inline(always)]
-    pub fn over(&self, ticks: u64) -> f32 {
-        match u16::try_from(ticks).map(u16::to_le_bytes) {
-            Ok([low, high]) => self.bytes[0][usize::from(low)] * self.bytes[1][usize::from(high)],
-            Err(_) => Self::exactly(self.rate, ticks),
-        }
+    pub fn over_each<S: Simd>(self, ticks: f32x16<S>) -> f32x16<S> {
+        decayed(ticks * self.0)
     }
 }
 
-/// The tables in use, so that many small Connects share them.
-#[derive(Clone, Default)]
-pub struct Decays(FxHashMap<u64, Arc<Decay>>);
-
-impl Decays {
-    const KEPT: usize = 64;
-
-    fn of(&mut self, tau_ms: f64, dt_ms: f64) -> Arc<Decay> {
-        if self.0.len() >= Self::KEPT {
-            self.0.clear();
-        }
-        let rate = dt_ms / tau_ms;
-        let table =
-            |shift: u32| std::array::from_fn(|byte| Decay::exactly(rate, (byte as u64) << shift));
-        self.0
-            .entry(rate.to_bits())
-            .or_insert_with(|| Arc::new(Decay { rate, bytes: [table(0), table(8)] }))
-            .clone()
-    }
-}
-
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Rule {
-    pub plus: Arc<Decay>,
-    pub minus: Arc<Decay>,
-    pub eligibility: Option<Arc<Decay>>,
+    pub plus: Decay,
+    pub minus: Decay,
+    pub eligibility: Option<Decay>,
     w_max: f32,
     /// The least and the greatest weight.
     bounds: (f32, f32),
@@ -69,22 +49,32 @@ pub struct Rule {
     powers: [f32; 2],
 }
 
+/// Right only in the `wanted` lanes.
 #[inline(always)]
-fn power(base: f32, exponent: f32) -> f32 {
-    match exponent {
-        1.0 => base,
-        0.0 => 1.0,
-        _ => libm::powf(base, exponent),
+fn power<S: Simd>(mut base: f32x16<S>, exponent: f32, wanted: mask32x16<S>) -> f32x16<S> {
+    if exponent == 0.0 {
+        return f32x16::splat(base.simd, 1.0);
     }
+    if exponent != 1.0 {
+        base = f32x16::simd_from(base.simd, power_of_each(*base, exponent, wanted.to_bitmask()));
+    }
+    base
+}
+
+#[inline(never)]
+fn power_of_each(bases: [f32; 16], exponent: f32, wanted: u64) -> [f32; 16] {
+    std::array::from_fn(|lane| {
+        if wanted >> lane & 1 == 1 { libm::powf(bases[lane], exponent) } else { 0.0 }
+    })
 }
 
 impl Rule {
-    pub fn new(stdp: &Stdp, dt_ms: f64, decays: &mut Decays) -> Self {
+    pub fn new(stdp: &Stdp, dt_ms: f64) -> Self {
         let (w_max, step) = (stdp.w_max as f32, stdp.learning_rate * stdp.w_max);
         Self {
-            plus: decays.of(stdp.tau_plus_ms, dt_ms),
-            minus: decays.of(stdp.tau_minus_ms, dt_ms),
-            eligibility: stdp.tau_eligibility_ms.map(|tau_ms| decays.of(tau_ms, dt_ms)),
+            plus: Decay::new(stdp.tau_plus_ms, dt_ms),
+            minus: Decay::new(stdp.tau_minus_ms, dt_ms),
+            eligibility: stdp.tau_eligibility_ms.map(|tau_ms| Decay::new(tau_ms, dt_ms)),
             w_max,
             bounds: (w_max.min(0.0), w_max.max(0.0)),
             steps: [step as f32, (-stdp.alpha * step) as f32],
@@ -97,15 +87,30 @@ impl Rule {
         weight.clamp(self.bounds.0, self.bounds.1)
     }
 
-    /// The change for a spike of the target, given the source's trace.
     #[inline(always)]
-    pub fn potentiation(&self, weight: f32, trace: f32) -> f32 {
-        self.steps[0] * power(1.0 - weight / self.w_max, self.powers[0]) * trace
+    pub fn each_bounded<S: Simd>(&self, weights: f32x16<S>) -> f32x16<S> {
+        at_most(at_least(weights, self.bounds.0), self.bounds.1)
     }
 
-    /// The change for a spike of the source, given the target's trace.
+    /// The changes for a spike of the target, given the source's trace.
     #[inline(always)]
-    pub fn depression(&self, weight: f32, trace: f32) -> f32 {
-        self.steps[1] * power(weight / self.w_max, self.powers[1]) * trace
+    pub fn potentiation<S: Simd>(
+        &self,
+        weights: f32x16<S>,
+        traces: f32x16<S>,
+        wanted: mask32x16<S>,
+    ) -> f32x16<S> {
+        power(1.0 - weights / self.w_max, self.powers[0], wanted) * self.steps[0] * traces
+    }
+
+    /// The changes for a spike of the source, given the targets' traces.
+    #[inline(always)]
+    pub fn depression<S: Simd>(
+        &self,
+        weights: f32x16<S>,
+        traces: f32x16<S>,
+        wanted: mask32x16<S>,
+    ) -> f32x16<S> {
+        power(weights / self.w_max, self.powers[1], wanted) * self.steps[1] * traces
     }
 }

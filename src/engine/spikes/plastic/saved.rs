@@ -13,10 +13,15 @@ impl Plastic {
     pub fn save(&self, neurons: &Neurons) -> Vec<Learned> {
         let mut pieces = Vec::new();
         for (&connect, projection) in &self.projections {
-            let living: Vec<_> =
-                projection.members.iter().map(|it| projection.living(it, neurons)).collect();
-            let fired = living.iter().flatten().filter(|member| !member.posts.is_empty());
-            let posts = fired.map(|member| (member.neuron, member.posts.clone())).collect();
+            let living: Vec<_> = projection.living(neurons).collect();
+            let posts = living
+                .iter()
+                .enumerate()
+                .filter_map(|(member, &neuron)| {
+                    let posts = projection.members.posts(member);
+                    Some((neuron.filter(|_| !posts.is_empty())?, posts.to_vec()))
+                })
+                .collect();
             let (mut piece, mut synapses) = (Learned { connect, posts, strands: Vec::new() }, 0);
             for strand in &projection.strands {
                 if synapses >= PIECE_SYNAPSES {
@@ -26,8 +31,7 @@ impl Plastic {
                     ));
                     synapses = 0;
                 }
-                let is_living =
-                    |&at: &usize| living[(strand.members[at] & !HELD) as usize].is_some();
+                let is_living = |&at: &usize| living[strand.member(at)].is_some();
                 let kept: Vec<_> = (0..strand.members.len()).filter(is_living).collect();
                 synapses += kept.len();
                 piece.strands.extend((!kept.is_empty()).then(|| projection.saved(strand, &kept)));
@@ -46,7 +50,7 @@ impl Plastic {
         let member_of = |neuron| self.member_of(piece.connect, neuron);
         for (neuron, posts) in &piece.posts {
             if let Some(member) = member_of(*neuron) {
-                projection.members[member as usize].posts.clone_from(posts);
+                projection.members.change_posts(member as usize, |known| known.clone_from(posts));
             }
         }
         for saved in &piece.strands {
@@ -76,7 +80,7 @@ impl Projection {
             source: strand.source,
             delay: strand.delay,
             pre: strand.pre,
-            targets: kept.iter().map(|&at| strand.member(at, &self.members).neuron).collect(),
+            targets: kept.iter().map(|&at| self.members.neurons[strand.member(at)]).collect(),
             held: (0..)
                 .zip(kept)
                 .filter(|&(_, &at)| strand.is_held(at))

@@ -3,20 +3,23 @@
 //! Times here are those at which the source's spikes left. A target's spike counts one delay after
 //! it was fired, so all that matter to an arriving spike are long known.
 
-use super::rule::{Rule, flushed};
-use crate::order::{Post, Pre};
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x16, i32x16, mask32x16, u32x16};
+
+use super::{
+    members::{Members, PAGE},
+    rule::{Rule, flushed},
+};
+use crate::{
+    numeric::{
+        lines::{LANES, padded, store},
+        simd::level,
+    },
+    order::Pre,
+};
 
 /// Set in a synapse's member while it is held.
 pub const HELD: u32 = 1 << 31;
-
-/// A target of the Connect.
-#[derive(Clone)]
-pub struct Member {
-    pub neuron: u32,
-    pub slot: u32,
-    /// Its recent spikes, oldest first.
-    pub posts: Vec<Post>,
-}
 
 #[derive(Clone, Default)]
 pub struct Strand {
@@ -31,8 +34,8 @@ pub struct Strand {
 }
 
 impl Strand {
-    pub fn member<'a>(&self, synapse: usize, members: &'a [Member]) -> &'a Member {
-        &members[(self.members[synapse] & !HELD) as usize]
+    pub fn member(&self, synapse: usize) -> usize {
+        (self.members[synapse] & !HELD) as usize
     }
 
     pub fn is_held(&self, synapse: usize) -> bool {
@@ -40,66 +43,100 @@ impl Strand {
     }
 
     /// Counts the targets' spikes up to `now`, without a spike of the source.
-    pub fn settle(&mut self, now: u64, rule: &Rule, members: &[Member]) {
+    pub fn settle(&mut self, now: u64, rule: &Rule, members: &Members) {
         let is_idle = self.pre.trace == 0.0 && self.eligibility.is_empty();
         if now > self.pre.settled && !is_idle {
-            self.learn::<false>(now, rule, members, |_, _| {});
+            self.learn(now, false, rule, members);
         }
         self.pre.settled = self.pre.settled.max(now);
     }
 
-    /// Takes a spike that left at `sent`, and hands (slot, new weight) to `deliver`.
-    #[inline(always)]
-    pub fn carry(
-        &mut self,
-        sent: u64,
-        rule: &Rule,
-        members: &[Member],
-        deliver: impl FnMut(u32, f32),
-    ) {
-        self.learn::<true>(sent, rule, members, deliver);
-        let trace = flushed(self.pre.trace * rule.plus.over(sent - self.pre.last)) + 1.0;
+    /// Takes a spike that left at `sent`, and adds the new weights to their targets' entries.
+    pub fn carry(&mut self, sent: u64, rule: &Rule, members: &Members, inlet: &mut [f32]) {
+        self.learn(sent, true, rule, members);
+        for (member, weight) in self.members.iter().zip(&self.weights) {
+            inlet[members.slots[(member & !HELD) as usize] as usize] += weight;
+        }
+        let trace = self.pre.trace * rule.plus.over(sent - self.pre.last) + 1.0;
         self.pre = Pre { last: sent, trace, settled: sent };
     }
 
-    #[inline(always)]
-    fn learn<const SPIKE: bool>(
-        &mut self,
-        now: u64,
-        rule: &Rule,
-        members: &[Member],
-        mut deliver: impl FnMut(u32, f32),
-    ) {
-        let (Pre { last, trace, settled }, delay) = (self.pre, u64::from(self.delay));
-        if let Some(decay) = &rule.eligibility {
-            let left = decay.over(now - settled);
+    fn learn(&mut self, now: u64, is_spike: bool, rule: &Rule, members: &Members) {
+        if let Some(decay) = rule.eligibility {
+            let left = decay.over(now - self.pre.settled);
             self.eligibility.iter_mut().for_each(|it| *it = flushed(*it * left));
         }
-        for (synapse, (&member, weight)) in self.members.iter().zip(&mut self.weights).enumerate() {
-            let Member { slot, posts, .. } = &members[(member & !HELD) as usize];
-            let mut change = |weight: &mut f32, by: f32, at: u64| match &rule.eligibility {
-                None => *weight = rule.bounded(*weight + by),
-                Some(decay) => self.eligibility[synapse] += by * decay.over(now - at),
-            };
-            if member & HELD == 0 {
-                let counting_by = |posts: &[Post], tick: u64| {
-                    posts.iter().rposition(|post| post.0 + delay <= tick).map_or(0, |at| at + 1)
-                };
-                let posts = &posts[..counting_by(posts, now)];
-                for post in &posts[counting_by(posts, settled)..] {
-                    let at = post.0 + delay;
-                    let by = rule.potentiation(*weight, trace * rule.plus.over(at - last));
-                    change(weight, by, at);
-                }
-                if SPIKE
-                    && let Some(Post(fired, trace)) =
-                        posts.iter().rfind(|post| post.0 + delay < now)
-                {
-                    let by = rule.depression(*weight, trace * rule.minus.over(now - delay - fired));
-                    change(weight, by, now);
+        dispatch!(level(), simd => {
+            for first in (0..self.members.len()).step_by(LANES) {
+                self.learn_sixteen(simd, first, (now, is_spike), rule, members);
+            }
+        });
+    }
+
+    /// A synapse's result does not depend on its neighbours: a spike that it need not count changes nothing.
+    #[inline(always)]
+    fn learn_sixteen<S: Simd>(
+        &mut self,
+        simd: S,
+        first: usize,
+        (now, is_spike): (u64, bool),
+        rule: &Rule,
+        members: &Members,
+    ) {
+        let (Pre { last, trace, settled }, delay) = (self.pre, u64::from(self.delay));
+        let flagged = u32x16::simd_from(simd, padded::<_, LANES>(&self.members[first..]));
+        let (targets, learns) = (*(flagged & !HELD), flagged.cast_signed().simd_ge(0));
+        let (zero, modulation) = (f32x16::splat(simd, 0.0), rule.eligibility);
+        let mut synapses = Sixteen {
+            weights: f32x16::simd_from(simd, padded::<_, LANES>(&self.weights[first..])),
+            eligibility: zero,
+        };
+        if modulation.is_some() {
+            synapses.eligibility =
+                f32x16::simd_from(simd, padded::<_, LANES>(&self.eligibility[first..]));
+        }
+
+        // A spike's age is the time since it counts, and those younger than `span` are still to count.
+        let (origin, span) =
+            (i32x16::splat(simd, now.wrapping_sub(delay) as i32), (now - settled) as i32);
+        let latest = members.pages(simd, &targets, 0);
+        let mut depth = 0;
+        if (latest.traces[0].simd_gt(0.0) & (origin - latest.ticks[0]).simd_le(span)).any_true() {
+            let since = settled.saturating_sub(delay);
+            depth = targets.iter().map(|&member| members.depth(member, since)).max().unwrap_or(0);
+        }
+        let (mut last_trace, mut last_age) = (zero, zero);
+        for depth in (0..depth + 1).rev() {
+            let pages = if depth == 0 { latest } else { members.pages(simd, &targets, depth) };
+            for place in 0..PAGE {
+                let (age, is_real) =
+                    (origin - pages.ticks[place], pages.traces[place].simd_gt(0.0) & learns);
+                let (is_due, is_earlier) =
+                    (is_real & age.simd_ge(0) & age.simd_lt(span), is_real & age.simd_gt(0));
+                let age = age.to_float::<f32x16<S>>();
+                (last_trace, last_age) = (
+                    is_earlier.select(pages.traces[place], last_trace),
+                    is_earlier.select(age, last_age),
+                );
+                if is_due.any_true() {
+                    let traces = rule.plus.over_each((now - last) as f32 - age) * trace;
+                    synapses.change(
+                        rule,
+                        is_due,
+                        rule.potentiation(synapses.weights, traces, is_due),
+                        age,
+                    );
                 }
             }
-            deliver(*slot, *weight);
+        }
+        if is_spike {
+            let (traces, is_due) =
+                (rule.minus.over_each(last_age) * last_trace, last_trace.simd_gt(0.0));
+            synapses.change(rule, is_due, rule.depression(synapses.weights, traces, is_due), zero);
+        }
+        match modulation {
+            None => store(*synapses.weights, &mut self.weights[first..]),
+            Some(_) => store(*synapses.eligibility, &mut self.eligibility[first..]),
         }
     }
 
@@ -119,5 +156,26 @@ impl Strand {
         self.members.truncate(kept);
         self.weights.truncate(kept);
         self.eligibility.truncate(kept);
+    }
+}
+
+struct Sixteen<S: Simd> {
+    weights: f32x16<S>,
+    eligibility: f32x16<S>,
+}
+
+impl<S: Simd> Sixteen<S> {
+    /// Makes the changes that fell due `age` ticks ago.
+    #[inline(always)]
+    fn change(&mut self, rule: &Rule, is_due: mask32x16<S>, by: f32x16<S>, age: f32x16<S>) {
+        match rule.eligibility {
+            None => {
+                self.weights = is_due.select(rule.each_bounded(self.weights + by), self.weights)
+            }
+            Some(decay) => {
+                self.eligibility =
+                    is_due.select(self.eligibility + by * decay.over_each(age), self.eligibility)
+            }
+        }
     }
 }
