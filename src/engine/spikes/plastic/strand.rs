@@ -53,6 +53,10 @@ impl Strand {
 
     /// Takes a spike that left at `sent`, and adds the new weights to their targets' entries.
     pub fn carry(&mut self, sent: u64, rule: &Rule, members: &Members, inlet: &mut [f32]) {
+        // A restore may leave a strand empty, and dated after the spikes in flight.
+        if self.members.is_empty() {
+            return;
+        }
         self.learn(sent, true, rule, members);
         for (member, weight) in self.members.iter().zip(&self.weights) {
             inlet[members.slots[(member & !HELD) as usize] as usize] += weight;
