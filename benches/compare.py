@@ -138,11 +138,15 @@ def brunel_stdp() -> Iterator[Ratio]:
 
 
 def closed_loop() -> Iterator[Ratio]:
-    rust, python = ours("loop"), Side("neurond", [("loop_client.py",)])
+    rust, python = ours("loop"), Side("bare stubs", [("loop_client.py",)])
     callback = Side("Brian2 callback", [("brian2_peer.py", "loop")])
     server = peer("NEST Server", "nest_server_peer.py", "loop")
     yield Ratio("`loop` p50_ms from Rust", (rust, "p50_ms"), (callback, "p50_ms"), 1)
     yield Ratio("`loop` p50_ms from Python", (python, "p50_ms"), (server, "p50_ms"), 20)
+    package = Side("neurond", [("loop_client.py", "--package")])
+    yield Ratio(
+        "`loop` p50_ms from the Python client", (package, "p50_ms"), (python, "p50_ms"), 0.77
+    )
     yield Ratio("`loop` p99_ms from Rust", (rust, "p99_ms"), (rust, "p50_ms"), 0.33)
     yield Ratio("`loop` p99_ms from Python", (python, "p99_ms"), (python, "p50_ms"), 0.33)
     yield Ratio("`loop` p50_ms", (rust, "p50_ms"), (ours("loop", "--threads", "1"), "p50_ms"), 1)
