@@ -1,4 +1,4 @@
-//! `neurond import`: an edge list into a server, wholly or not at all.
+//! `neurond import`: an edge list or a model into a server, wholly or not at all.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     error::nearest,
-    formats::{Step, edge_list, node_table, table, text},
+    formats::{self, Step, edge_list, neat, node_table, onnx, table, text},
     proto::v1 as pb,
 };
 
@@ -19,24 +19,70 @@ use crate::{
 /// that an edge list in unknown units does something sensible.
 const DEFAULT_MODEL: &str = "tanh";
 
-/// An edge list as commands.
+/// The most that protobuf, and so an ONNX file, can hold.
+const MAX_ONNX_BYTES: u64 = 2 << 30;
+
+/// A file as commands.
 pub struct Imported<'a> {
-    pub group: String,
-    pub model: String,
-    /// The steps that make the neurons and then the synapses, each with its file.
-    pub parts: [(&'a Path, Vec<Step>); 2],
+    /// What it holds, for the user.
+    what: String,
+    /// The steps that make the neurons and the synapses, each with its file.
+    pub parts: Vec<(&'a Path, Vec<Step>)>,
 }
 
-/// Reads an edge list and its node table, and tells the user what was assumed or left out.
+impl Imported<'_> {
+    fn makes(&self, group: &str) -> bool {
+        let mut steps = self.parts.iter().flat_map(|(_, steps)| steps);
+        steps.any(
+            |step| matches!(&step.command, pb::command::Kind::Spawn(spawn) if spawn.name == group),
+        )
+    }
+}
+
+fn report(file: &Path, notes: &[String]) {
+    notes.iter().for_each(|note| console::remark("note", in_file(file)(note)));
+}
+
+/// Reads a file of the kind that its extension tells, and tells the user what was assumed or left out.
 pub fn load<'a>(
     file: &'a Path,
     args: &'a args::Edges,
     models: &[pb::Model],
 ) -> Result<Imported<'a>> {
     let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
-    if ["yaml", "yml", "json"].iter().any(|network_file| extension == *network_file) {
-        return Err(in_file(file)("this is no edge list; `neurond run` loads network files").into());
+    let (what, read): (_, fn(&Path) -> formats::Result<formats::Model>) = match extension.to_str() {
+        Some("onnx") => {
+            ("an ONNX model", |file| onnx::parse(&text::read_bytes(file, MAX_ONNX_BYTES)?))
+        }
+        Some("json") => ("a NEAT network", |file| neat::parse(&text::read(file, neat::MAX_BYTES)?)),
+        Some("yaml" | "yml") => {
+            return Err(
+                in_file(file)("this is no edge list; `neurond run` loads network files").into()
+            );
+        }
+        _ => return load_edges(file, args, models),
+    };
+    let flags = [
+        ("--group", args.group.is_some()),
+        ("--model", args.model.is_some()),
+        ("--node-table", args.node_table.is_some()),
+    ];
+    if let Some((flag, _)) = flags.into_iter().find(|&(_, is_given)| is_given) {
+        return Err(format!(
+            "{flag} is for edge lists, and {what} brings its own neurons; drop the flag"
+        )
+        .into());
     }
+    let model = read(file).map_err(in_file(file))?;
+    report(file, &model.notes);
+    Ok(Imported { what: what.into(), parts: vec![(file, model.steps)] })
+}
+
+fn load_edges<'a>(
+    file: &'a Path,
+    args: &'a args::Edges,
+    models: &[pb::Model],
+) -> Result<Imported<'a>> {
     let name = args.model.as_deref().unwrap_or(DEFAULT_MODEL);
     let Some(model) = models.iter().find(|model| model.name == name) else {
         let names: Vec<_> = models.iter().map(|model| model.name.as_str()).collect();
@@ -46,10 +92,6 @@ pub fn load<'a>(
             });
         return Err(format!("--model: there is no model `{name}`; {cure}").into());
     };
-    let report = |file, notes: &[String]| {
-        notes.iter().for_each(|note| console::remark("note", in_file(file)(note)));
-    };
-
     let mut nodes = None;
     if let Some(file) = &args.node_table {
         let options = node_table::Options {
@@ -79,8 +121,8 @@ pub fn load<'a>(
     let group =
         args.group.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| name_from(file));
     let (spawn, connects) = edges.into_steps(&group, name);
-    let parts = [(args.node_table.as_deref().unwrap_or(file), vec![spawn]), (file, connects)];
-    Ok(Imported { parts, group, model: name.to_owned() })
+    let parts = vec![(args.node_table.as_deref().unwrap_or(file), vec![spawn]), (file, connects)];
+    Ok(Imported { parts, what: format!("group `{group}` ({name})") })
 }
 
 pub async fn import(args: &args::Import, common: &args::Common) -> Result<()> {
@@ -89,7 +131,7 @@ pub async fn import(args: &args::Import, common: &args::Common) -> Result<()> {
     let upload = Upload { remote: &remote, parts: &imported.parts, stop: interruption() };
     let named = pb::CreateNetworkRequest { network: name_from(&args.file), ..Default::default() };
     let settings = args.network.over(named);
-    let (name, group) = (&settings.network, &imported.group);
+    let name = &settings.network;
 
     let made = match remote.network(name).await? {
         None => upload.as_new_network(&settings).await?,
@@ -103,7 +145,9 @@ pub async fn import(args: &args::Import, common: &args::Common) -> Result<()> {
                 Upload { stop: CancellationToken::new(), ..upload }
                     .as_new_network(&settings)
                     .await?
-            } else if existing.groups.iter().any(|g| g.name == *group && g.terminated < g.count) {
+            } else if let Some(pb::Group { name: group, .. }) =
+                existing.groups.iter().find(|g| imported.makes(&g.name) && g.terminated < g.count)
+            {
                 return Err(format!(
                     "network `{name}` already has a group `{group}`; choose another --group or \
                      --network, or pass --replace to delete the network first"
@@ -121,15 +165,11 @@ pub async fn import(args: &args::Import, common: &args::Common) -> Result<()> {
                 .into());
             } else {
                 upload.rehearse(&present).await?;
-                upload.as_new_group(name).await?
+                upload.as_new_groups(name).await?
             }
         }
     };
-    let line = format!(
-        "imported group `{group}` ({}) into network `{name}`: {}",
-        imported.model,
-        describe(&made)
-    );
+    let line = format!("imported {} into network `{name}`: {}", imported.what, describe(&made));
     console::print(&format!("{}\n", console::printable(&line)))
 }
 
@@ -154,7 +194,7 @@ struct Upload<'a> {
 impl Upload<'_> {
     async fn as_new_network(&self, settings: &pb::CreateNetworkRequest) -> Result<pb::Network> {
         self.remote.create(settings).await?;
-        let outcome = self.send(&settings.network, &mut None).await;
+        let outcome = self.send(&settings.network, &mut Vec::new()).await;
         if outcome.is_err() {
             self.remote.abandon(&settings.network).await;
         }
@@ -170,19 +210,19 @@ impl Upload<'_> {
         self.remote.delete(&scratch.network).await
     }
 
-    async fn as_new_group(&self, network: &str) -> Result<pb::Network> {
-        let mut group_id = None;
-        let outcome = self.send(network, &mut group_id).await;
-        if let (Err(_), Some(id)) = (&outcome, group_id) {
+    async fn as_new_groups(&self, network: &str) -> Result<pb::Network> {
+        let mut group_ids = Vec::new();
+        let outcome = self.send(network, &mut group_ids).await;
+        if outcome.is_err() && !group_ids.is_empty() {
             let request = pb::TerminateRequest {
                 network: network.to_owned(),
-                neurons: vec![id],
+                neurons: group_ids,
                 ..Default::default()
             };
             if let Err(status) = self.remote.client.neurons().terminate(request).await {
                 console::remark(
                     "note",
-                    format!("could not remove the unfinished group: {}", explain(status)),
+                    format!("could not remove the unfinished groups: {}", explain(status)),
                 );
             }
         }
@@ -190,7 +230,7 @@ impl Upload<'_> {
     }
 
     /// One step at a time: after a refused Spawn, a Connect would reach somebody else's group.
-    async fn send(&self, network: &str, group_id: &mut Option<String>) -> Result<pb::Network> {
+    async fn send(&self, network: &str, group_ids: &mut Vec<String>) -> Result<pb::Network> {
         let mut session = self.remote.session().await?;
         let mut made = pb::Network::default();
         let steps =
@@ -204,13 +244,16 @@ impl Upload<'_> {
             session.send(addressed);
             match session.receive().await.map_err(|cause| failed(file, &step.origin, cause))? {
                 Reply::Spawn(pb::SpawnResponse { group: Some(group), .. }) => {
-                    (*group_id, made.neurons, made.nodes) =
-                        (Some(group.id), group.count, group.nodes);
+                    group_ids.push(group.id);
+                    made.neurons += group.count;
+                    made.nodes.extend(group.nodes);
                 }
                 Reply::Connect(reply) => made.synapses += u64::from(reply.synapses),
                 _ => {}
             }
         }
+        made.nodes.sort();
+        made.nodes.dedup();
         Ok(made)
     }
 }

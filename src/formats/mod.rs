@@ -2,8 +2,10 @@
 //! first of its commands is sent.
 
 pub mod edge_list;
+pub mod neat;
 pub mod network_file;
 pub mod node_table;
+pub mod onnx;
 pub mod samples;
 pub mod spike_file;
 pub mod table;
@@ -50,6 +52,18 @@ pub struct Step {
     pub origin: Origin,
 }
 
+/// A network that another program made, as the steps that build it. They make the groups [`INPUT`]
+/// and [`OUTPUT`], among others.
+#[derive(Debug, Default)]
+pub struct Model {
+    pub steps: Vec<Step>,
+    /// What the user should know, such as the layout of the inputs.
+    pub notes: Vec<String>,
+}
+
+pub const INPUT: &str = "input";
+pub const OUTPUT: &str = "output";
+
 /// The place to show when a server refuses a step.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
@@ -57,6 +71,8 @@ pub enum Origin {
     Listed { number: usize, line: usize },
     /// Rows of a table: the line of each entry in the command's lists.
     Rows(Arc<[usize]>),
+    /// A part of a model, such as "node `conv1` (Conv)".
+    Part(String),
 }
 
 impl Origin {
@@ -67,6 +83,7 @@ impl Origin {
             Self::Listed { number, line } => {
                 return format!("line {line}: step {number}: {message}");
             }
+            Self::Part(part) => return format!("{part}: {message}"),
             Self::Rows(lines) => lines,
         };
         // A table has no Connect to edit.

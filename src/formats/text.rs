@@ -6,6 +6,10 @@ use super::{Error, Result};
 
 /// Reads a file of at most `max_bytes` as UTF-8, or as UTF-16 if it has a byte-order mark.
 pub fn read(path: &Path, max_bytes: u64) -> Result<String> {
+    decode(&read_bytes(path, max_bytes)?)
+}
+
+pub fn read_bytes(path: &Path, max_bytes: u64) -> Result<Vec<u8>> {
     let unreadable = |error: std::io::Error| Error::whole(error.to_string());
     let too_large = || Error::whole(format!("the file is over {} MiB; split it", max_bytes >> 20));
     let file = File::open(path).map_err(unreadable)?;
@@ -18,7 +22,7 @@ pub fn read(path: &Path, max_bytes: u64) -> Result<String> {
     if file.take(max_bytes + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > max_bytes {
         return Err(too_large());
     }
-    decode(&bytes)
+    Ok(bytes)
 }
 
 fn decode(bytes: &[u8]) -> Result<String> {

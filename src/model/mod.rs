@@ -53,6 +53,9 @@ static REGISTRY: &[&Model] = &[
     &level::elementary::EXP,
     &level::elementary::SQUARE,
     &level::elementary::CUBE,
+    &level::elementary::LOG,
+    &level::elementary::INVERSE,
+    &spiking::fly_lif::MODEL,
 ];
 
 pub fn all() -> &'static [&'static Model] {

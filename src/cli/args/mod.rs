@@ -173,7 +173,8 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Import {
-    /// An edge list: source, target, and optionally weight and delay (ms)
+    /// An edge list (source, target, and optionally weight and delay in ms), an ONNX model (.onnx),
+    /// or an export of neat-python (.json)
     pub file: PathBuf,
     #[command(flatten)]
     pub server: Server,

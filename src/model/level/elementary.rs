@@ -24,3 +24,20 @@ pub static CUBE: Model = plain(
     activation!(|x| x * x * x),
     Slope::OfInput(|xs, _| map(xs, |x| 3.0 * x * x)),
 );
+
+/// The floor keeps the logarithm finite for any input, as evolution needs.
+const LEAST_LOGGED: f32 = 1e-7;
+
+pub static LOG: Model = plain(
+    "log",
+    "ln(max(x, 1e-7))",
+    |xs, _| map(xs, |x| libm::log(if x < LEAST_LOGGED { LEAST_LOGGED } else { x }.into()) as f32),
+    Slope::OfInput(|xs, _| map(xs, |x| if x < LEAST_LOGGED { 0.0 } else { 1.0 / x })),
+);
+
+pub static INVERSE: Model = plain(
+    "inverse",
+    "1 / x, and 0 at 0",
+    |xs, _| map(xs, |x| if x == 0.0 { 0.0 } else { 1.0 / x }),
+    Slope::OfOutput(|ys, _| map(ys, |y| -y * y)),
+);

@@ -40,6 +40,9 @@ fn textbook(name: &str, x: f64) -> f64 {
         "exp" => exp(x),
         "square" => x * x,
         "cube" => x * x * x,
+        "log" => x.max(1e-7).ln(),
+        "inverse" if x == 0.0 => 0.0,
+        "inverse" => 1.0 / x,
         _ => panic!("{name} has no formula to be checked against"),
     }
 }

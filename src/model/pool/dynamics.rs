@@ -61,6 +61,11 @@ pub enum Place {
         column: usize,
         rest: u8,
     },
+    /// Reads 0 while another column is positive, since the next tick will drop it.
+    Gated {
+        column: usize,
+        void_while: usize,
+    },
     /// In this column and the next: see [`wide`].
     Wide(usize),
 }

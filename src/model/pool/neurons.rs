@@ -82,7 +82,7 @@ impl<D: Dynamics<STATES, COEFFICIENTS>, const STATES: usize, const COEFFICIENTS:
 
     fn write(&mut self, place: Place, slot: usize, value: f64) {
         let (column, value) = match place {
-            Place::Plain(column) => (column, value),
+            Place::Plain(column) | Place::Gated { column, .. } => (column, value),
             Place::Negated(column) => (column, -value),
             Place::Relative { column, rest } => (column, value - self.parameter(rest, slot)),
             Place::Wide(column) => {
@@ -321,7 +321,10 @@ impl<D: Dynamics<STATES, COEFFICIENTS>, const STATES: usize, const COEFFICIENTS:
         let stored = |column: usize| self.state[column].as_flattened()[slot];
         match Self::place(variable) {
             None => self.parameter(variable, slot) as f32,
-            Some(Place::Plain(column) | Place::Wide(column)) => stored(column),
+            Some(Place::Gated { void_while, .. }) if stored(void_while) > 0.0 => 0.0,
+            Some(Place::Plain(column) | Place::Wide(column) | Place::Gated { column, .. }) => {
+                stored(column)
+            }
             Some(Place::Negated(column)) => 0.0 - stored(column),
             Some(Place::Relative { column, rest }) => {
                 (f64::from(stored(column)) + self.parameter(rest, slot)) as f32

@@ -1,6 +1,7 @@
 //! Models that emit spikes. Those with NEST's names have its parameters, units and timing.
 
 pub mod aeif_cond_exp;
+pub mod fly_lif;
 pub mod iaf_cond_exp;
 pub mod iaf_psc_alpha;
 pub mod iaf_psc_delta;

@@ -54,6 +54,8 @@ impl Function {
             "exp" | "softmax" => |x, _| x.exp(),
             "square" => |x, _| x * x,
             "cube" => |x, _| x * x * x,
+            "log" => |x, _| x.max(1e-7).ln(),
+            "inverse" => |x, _| if x == 0.0 { 0.0 } else { 1.0 / x },
             "gaussian" => |x, _| (-x * x).exp(),
             _ => panic!("the reference lacks the model {name}"),
         };
@@ -61,6 +63,7 @@ impl Function {
             "relu" | "leaky_relu" | "elu" | "selu" | "abs" | "softsign" => {
                 |x, _| u64::from(x > 0.0)
             }
+            "log" | "inverse" => |x, _| u64::from(x > 1e-7),
             "relu6" => |x, _| side(x, 0.0, 6.0),
             "clamp" => |x, alpha| side(x, -alpha, alpha),
             "hard_sigmoid" => |x, alpha| side(alpha * x, -0.5, 0.5),
