@@ -23,6 +23,9 @@ def generate_stubs(protos: Path, source: Path) -> None:
     files = sorted(str(path) for path in (protos / "neurond/v1").glob("*.proto"))
     if protoc.main(["protoc", f"-I{protos}", *outputs, *files]):
         raise RuntimeError(f"protoc refused the files in {protos}; its message is above")
+    # gRPC's generator writes no annotations, which the project's mypy settings would refuse.
+    for service in stubs.glob("*_grpc.py"):
+        service.write_text(f"# mypy: ignore-errors\n{service.read_text()}")
     (stubs / "__init__.py").write_text('"""The generated messages and stubs."""\n')
 
 
