@@ -1,0 +1,108 @@
+//! The operators.
+
+mod activation;
+mod arithmetic;
+mod cell;
+mod constant;
+mod dense;
+mod recurrent;
+mod reduce;
+mod reshape;
+mod select;
+mod window;
+
+pub use recurrent::follows_time;
+
+use super::circuit::Circuit;
+use super::node::Node;
+use super::tensor::Tensor;
+use super::{Outcome, quoted, schema};
+
+const ML_DOMAIN: &str = "ai.onnx.ml";
+
+pub enum Operator {
+    Single(fn(&Node, &mut Circuit) -> Outcome<Tensor>),
+    Several(fn(&Node, &mut Circuit) -> Outcome<Vec<Tensor>>),
+}
+
+impl Operator {
+    pub fn apply(&self, node: &Node, circuit: &mut Circuit) -> Outcome<Vec<Tensor>> {
+        match self {
+            Self::Single(operator) => Ok(vec![operator(node, circuit)?]),
+            Self::Several(operator) => operator(node, circuit),
+        }
+    }
+}
+
+pub fn is_recurrent(operator: &str) -> bool {
+    matches!(operator, "RNN" | "GRU" | "LSTM")
+}
+
+/// Whether the node belongs to the tail with which a classifier names the winning class.
+pub fn gives_label(node: &schema::Node, reads_label: bool) -> bool {
+    match node.operator.as_str() {
+        "ArgMax" => true,
+        "ArrayFeatureExtractor" | "Reshape" | "Cast" | "Identity" | "Squeeze" => reads_label,
+        _ => false,
+    }
+}
+
+pub fn find(node: &schema::Node) -> Outcome<Operator> {
+    use Operator::{Several, Single};
+    let name = node.operator.as_str();
+    if !schema::is_standard(&node.domain) {
+        return match (node.domain.as_str(), name) {
+            (ML_DOMAIN, "Scaler") => Ok(Single(arithmetic::scaler)),
+            (ML_DOMAIN, "ZipMap") => Ok(Single(reshape::zip_map)),
+            (domain, _) => Err(format!(
+                "this operator of the domain {} is not supported; {GENERAL_CURE}",
+                quoted(domain)
+            )),
+        };
+    }
+    Ok(match name {
+        "Add" | "Sub" | "Mul" | "Div" | "Max" | "Min" | "Sum" => Single(arithmetic::arithmetic),
+        "BatchNormalization" => Single(arithmetic::batch_normalization),
+        "Gemm" => Single(dense::gemm),
+        "MatMul" => Single(dense::mat_mul),
+        "Conv" => Single(window::conv),
+        "MaxPool" | "AveragePool" => Single(window::pool),
+        "GlobalMaxPool" | "GlobalAveragePool" => Single(reduce::global_pool),
+        "ReduceMax" | "ReduceMean" | "ReduceSum" => Single(reduce::reduce),
+        "Softmax" | "LogSoftmax" => Single(reduce::softmax),
+        "Abs" | "Elu" | "Exp" | "Gelu" | "HardSigmoid" | "HardSwish" | "LeakyRelu" | "Mish"
+        | "Neg" | "Relu" | "Selu" | "Sigmoid" | "Sin" | "Softplus" | "Softsign" | "Swish"
+        | "Tanh" => Single(activation::activation),
+        "Clip" => Single(activation::clip),
+        "Pow" => Single(activation::pow),
+        "Identity" => Single(reshape::identity),
+        "Dropout" => Single(reshape::dropout),
+        "Reshape" => Single(reshape::reshape),
+        "Flatten" => Single(reshape::flatten),
+        "Squeeze" => Single(reshape::squeeze),
+        "Unsqueeze" => Single(reshape::unsqueeze),
+        "Transpose" => Single(reshape::transpose),
+        "Expand" => Single(reshape::expand),
+        "Concat" => Single(select::concat),
+        "Gather" => Single(select::gather),
+        "Slice" => Single(select::slice),
+        "Split" => Several(select::split),
+        "Constant" => Single(constant::constant),
+        "ConstantOfShape" => Single(constant::constant_of_shape),
+        "Shape" => Single(constant::shape),
+        "Cast" => Single(constant::cast),
+        _ if is_recurrent(name) => Several(recurrent::recurrent),
+        _ => return Err(format!("this operator is not supported; {}", cure(name))),
+    })
+}
+
+const GENERAL_CURE: &str = "export the model with only the operators in docs/onnx.md";
+
+fn cure(operator: &str) -> &'static str {
+    match operator {
+        "Erf" => "for GELU, export with opset 20 or later",
+        "Pad" => "use the padding of the convolution or pool itself",
+        "Loop" | "Scan" => "use a layer that exports as RNN, GRU or LSTM",
+        _ => GENERAL_CURE,
+    }
+}
