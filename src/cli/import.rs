@@ -19,9 +19,6 @@ use crate::{
 /// that an edge list in unknown units does something sensible.
 const DEFAULT_MODEL: &str = "tanh";
 
-/// The most that protobuf, and so an ONNX file, can hold.
-const MAX_ONNX_BYTES: u64 = 2 << 30;
-
 /// A file as commands.
 pub struct Imported<'a> {
     /// What it holds, for the user.
@@ -52,7 +49,7 @@ pub fn load<'a>(
     let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
     let (what, read): (_, fn(&Path) -> formats::Result<formats::Model>) = match extension.to_str() {
         Some("onnx") => {
-            ("an ONNX model", |file| onnx::parse(&text::read_bytes(file, MAX_ONNX_BYTES)?))
+            ("an ONNX model", |file| onnx::parse(&text::read_bytes(file, onnx::MAX_BYTES)?))
         }
         Some("json") => ("a NEAT network", |file| neat::parse(&text::read(file, neat::MAX_BYTES)?)),
         Some("yaml" | "yml") => {
@@ -66,6 +63,10 @@ pub fn load<'a>(
         ("--group", args.group.is_some()),
         ("--model", args.model.is_some()),
         ("--node-table", args.node_table.is_some()),
+        ("--param", !args.param.is_empty()),
+        ("--where", !args.r#where.is_empty()),
+        ("--weight-scale", args.weight_scale.is_some()),
+        ("--delay-ms", args.delay_ms.is_some()),
     ];
     if let Some((flag, _)) = flags.into_iter().find(|&(_, is_given)| is_given) {
         return Err(format!(
@@ -113,6 +114,9 @@ fn load_edges<'a>(
         weight: args.weight_column.clone(),
         delay: args.delay_column.clone(),
         decimal_comma: args.table.decimal_comma,
+        conditions: args.r#where.clone(),
+        weight_scale: args.weight_scale,
+        delay_ms: args.delay_ms,
     };
     let edges = text::read(file, table::MAX_BYTES)
         .and_then(|text| edge_list::parse(&text, &options, nodes))
@@ -120,7 +124,7 @@ fn load_edges<'a>(
     report(file, &edges.notes);
     let group =
         args.group.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| name_from(file));
-    let (spawn, connects) = edges.into_steps(&group, name);
+    let (spawn, connects) = edges.into_steps(&group, name, &args.param);
     let parts = vec![(args.node_table.as_deref().unwrap_or(file), vec![spawn]), (file, connects)];
     Ok(Imported { parts, what: format!("group `{group}` ({name})") })
 }
@@ -149,8 +153,8 @@ pub async fn import(args: &args::Import, common: &args::Common) -> Result<()> {
                 existing.groups.iter().find(|g| imported.makes(&g.name) && g.terminated < g.count)
             {
                 return Err(format!(
-                    "network `{name}` already has a group `{group}`; choose another --group or \
-                     --network, or pass --replace to delete the network first"
+                    "network `{name}` already has a group `{group}`; choose another --network or, \
+                     for an edge list, --group; or pass --replace to delete the network first"
                 )
                 .into());
             } else if differs {

@@ -39,6 +39,30 @@ fn an_edge_list_imports_with_no_option() {
 }
 
 #[test]
+fn flags_choose_rows_scale_weights_and_set_parameters() {
+    let (cluster, folder) = (Cluster::serve(), Folder::new());
+    let rows = "pre,post,count,Type\na,b,8,chemical\nb,c,4,chemical\nc,a,9,gap\nb,a,5,chemical\n";
+    let file = folder.file("fly.csv", rows);
+    for (flags, cause) in [
+        (["--where", "kind=gap"], "--where is `kind`"),
+        (["--where", "Type>1"], "line 2"),
+        (["--where", "count>9"], "no row meets"),
+        (["--param", "bais=1"], "bias"),
+        (["--weight-scale", "1e300"], "weight"),
+    ] {
+        fails(&mut import(&cluster, &file, &flags), &[cause]);
+    }
+    let mut command = import(&cluster, &file, &["--where", "count >= 5", "--where", "type!=gap"]);
+    command.args(["--weight-scale", "-0.25", "--delay-ms", "1.5"]);
+    let (out, _) = succeeds(command.args(["--model", "fly_lif", "--param", "V_m=-60"]));
+    assert!(out.contains("3 neurons, 2 synapses"), "{out}");
+    let api = cluster.on("fly");
+    let expected = [json!(["fly/a", "fly/b", -2.0, 1.5]), json!(["fly/b", "fly/a", -1.25, 1.5])];
+    assert_eq!(synapses(&api), expected);
+    assert_eq!(api.read("fly", "V_m"), [-60.0; 3]);
+}
+
+#[test]
 fn flags_set_the_network_and_a_node_table_the_parameters() {
     let (cluster, folder) = (Cluster::start(2), Folder::new());
     let edges = folder.file("edges.txt", "a b -1.5 2\nb a 3 0.5\n");

@@ -15,7 +15,10 @@ pub use training::{Learning, Train};
 
 use crate::{
     client::Trust,
-    formats::table::{Column, Layout, Separator},
+    formats::{
+        edge_list::Condition,
+        table::{Column, Layout, Separator},
+    },
     proto::v1 as pb,
 };
 
@@ -55,7 +58,7 @@ pub enum Command {
     Run(Box<Run>),
     /// Train a network on a table of samples, and test it
     Train(Box<Train>),
-    /// Load an edge list into a server as one labelled group
+    /// Load an edge list, an ONNX model or a NEAT network into a server
     Import(Box<Import>),
     /// Write a network's whole state to one file
     Save(Save),
@@ -162,7 +165,7 @@ pub struct Run {
     /// Print JSON lines; the last is the summary
     #[arg(long, env = "NEUROND_JSON", value_parser = BoolishValueParser::new())]
     pub json: bool,
-    /// Import this edge list before the file's first step
+    /// Import this edge list or model before the file's first step
     #[arg(long, env = "NEUROND_IMPORT", value_name = "EDGES")]
     pub import: Option<PathBuf>,
     #[command(flatten, next_help_heading = "The network (these override the file)")]
@@ -238,6 +241,18 @@ pub struct Edges {
     /// The neurons' model [default: tanh]
     #[arg(long, env = "NEUROND_MODEL")]
     pub model: Option<String>,
+    /// A parameter of all the neurons; may be repeated
+    #[arg(long, env = "NEUROND_PARAM", value_name = "NAME=VALUE", value_delimiter = ',', value_parser = parameter)]
+    pub param: Vec<(String, f64)>,
+    /// Multiply every weight by this
+    #[arg(long, env = "NEUROND_WEIGHT_SCALE", value_name = "FACTOR", allow_negative_numbers = true, value_parser = finite)]
+    pub weight_scale: Option<f64>,
+    /// Every synapse's delay, if the file has none [default: one tick]
+    #[arg(long, env = "NEUROND_DELAY_MS", value_name = "MS", value_parser = finite)]
+    pub delay_ms: Option<f64>,
+    /// Make synapses only of the rows that meet this, such as 'count>=5'; may be repeated
+    #[arg(long, env = "NEUROND_WHERE", value_name = "CONDITION")]
+    pub r#where: Vec<Condition>,
     /// A table with one row for each neuron: its id, and a column for each parameter to set
     #[arg(long, visible_alias = "nodes-file", env = "NEUROND_NODE_TABLE", value_name = "FILE")]
     pub node_table: Option<PathBuf>,
@@ -261,6 +276,16 @@ pub struct Edges {
     pub ignore_column: Vec<String>,
     #[command(flatten)]
     pub table: Table,
+}
+
+fn finite(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().parse().ok().filter(|number: &f64| number.is_finite());
+    number.ok_or("write a finite number, with a decimal point")
+}
+
+fn parameter(text: &str) -> Result<(String, f64), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write a name and a value, as in V_th=-50.5")?;
+    Ok((name.trim().to_owned(), finite(value)?))
 }
 
 #[derive(Args)]

@@ -1,12 +1,15 @@
 //! Edge lists: one row for each synapse. They become one labelled group and its Connects.
 
 mod columns;
+mod filter;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashMap;
 
 use columns::Columns;
+pub use filter::Condition;
+use filter::Filter;
 use pb::{
     command::Kind,
     connect_request::{Delays, Rule, Weights},
@@ -32,6 +35,11 @@ pub struct Options {
     pub weight: Option<Column>,
     pub delay: Option<Column>,
     pub decimal_comma: bool,
+    /// A row becomes a synapse if it meets them all.
+    pub conditions: Vec<Condition>,
+    pub weight_scale: Option<f64>,
+    /// Every synapse's delay, for a file that has none.
+    pub delay_ms: Option<f64>,
 }
 
 /// Neurons and the synapses between them.
@@ -39,6 +47,9 @@ pub struct Options {
 pub struct EdgeList {
     nodes: NodeTable,
     chunks: Vec<Chunk>,
+    /// For a file without that column.
+    weight: Weights,
+    delay: Delays,
     /// What was assumed or left out, for the user to see.
     pub notes: Vec<String>,
 }
@@ -91,19 +102,35 @@ impl Positions {
 /// Reads an edge list. With a node table, every id must be in it.
 pub fn parse(text: &str, options: &Options, nodes: Option<NodeTable>) -> Result<EdgeList> {
     let (table, columns) = Columns::open(text, options)?;
+    if let Some(column) = columns.delay.filter(|_| options.delay_ms.is_some()) {
+        let message = format!(
+            "both --delay-ms and {} give the delays; drop the flag, or add --delay-column none",
+            table.name(column)
+        );
+        return Err(Error::at(table.top_line, message));
+    }
+    let filter = Filter::new(&table, &options.conditions)?;
+    let scale = options.weight_scale.unwrap_or(1.0);
+    let mut left_out = 0_u64;
     let mut positions = Positions::new(nodes);
     let mut numbers = Numbers::new(options.decimal_comma);
     let mut chunks: Vec<Chunk> = Vec::new();
     table.for_each_row(|row| {
+        let source = positions.of(row, columns.source, "source")?;
+        let target = positions.of(row, columns.target, "target")?;
+        if !filter.keeps(&table, row, &mut numbers)? {
+            left_out += 1;
+            return Ok(());
+        }
         if chunks.last().is_none_or(|chunk| chunk.pairs.sources.len() == CHUNK_ROWS) {
             chunks.push(Chunk::default());
         }
         let chunk = chunks.last_mut().expect("there is a chunk with room");
         chunk.lines.push(row.line);
-        chunk.pairs.sources.push(positions.of(row, columns.source, "source")?);
-        chunk.pairs.targets.push(positions.of(row, columns.target, "target")?);
+        chunk.pairs.sources.push(source);
+        chunk.pairs.targets.push(target);
         if let Some(column) = columns.weight {
-            chunk.weights.push(numbers.read(&table, row, column)?);
+            chunk.weights.push(scale * numbers.read(&table, row, column)?);
         }
         if let Some(column) = columns.delay {
             let delay_ms = numbers.read(&table, row, column)?;
@@ -116,10 +143,16 @@ pub fn parse(text: &str, options: &Options, nodes: Option<NodeTable>) -> Result<
         Ok(())
     })?;
     if chunks.is_empty() {
-        return Err(Error::at(table.top_line, "there are no rows under this header"));
+        return Err(match left_out {
+            0 => Error::at(table.top_line, "there are no rows under this header"),
+            _ => Error::whole("no row meets --where; note that = compares text, letter for letter"),
+        });
     }
 
-    let mut notes = table.notes(|column| columns.uses(column));
+    let mut notes = table.notes(|column| columns.uses(column) || filter.uses(column));
+    if left_out > 0 {
+        notes.push(format!("--where left out {left_out} of the rows"));
+    }
     if !table.has_header {
         let roles =
             columns.named().map(|(name, column)| format!("{} is the {name}", table.name(column)));
@@ -127,9 +160,11 @@ pub fn parse(text: &str, options: &Options, nodes: Option<NodeTable>) -> Result<
         notes.push(format!("no header, so line {} is an edge: {roles}", table.top_line));
     }
     if columns.weight.is_none() {
-        notes.push("no weight column, so every weight is 1".to_owned());
+        notes.push(format!("no weight column, so every weight is {scale}"));
     }
-    let mut edges = EdgeList { nodes: positions.nodes, chunks, notes };
+    let weight = Weights::Weight(scale);
+    let delay = options.delay_ms.map_or(Delays::DelayTicks(1), Delays::DelayMs);
+    let mut edges = EdgeList { nodes: positions.nodes, chunks, weight, delay, notes };
     edges.check_ids()?;
     Ok(edges)
 }
@@ -169,7 +204,12 @@ impl EdgeList {
     }
 
     /// The Spawn, and the Connects in the file's order. The steps name no network.
-    pub fn into_steps(self, group: &str, model: &str) -> (Step, Vec<Step>) {
+    pub fn into_steps(
+        self,
+        group: &str,
+        model: &str,
+        params: &[(String, f64)],
+    ) -> (Step, Vec<Step>) {
         let list = |values| pb::Distribution {
             kind: Some(pb::distribution::Kind::List(pb::distribution::List { values })),
         };
@@ -177,6 +217,7 @@ impl EdgeList {
             name: group.to_owned(),
             model: model.to_owned(),
             labels: self.nodes.ids,
+            params: params.iter().cloned().collect(),
             vary: self
                 .nodes
                 .parameters
@@ -192,12 +233,12 @@ impl EdgeList {
                 target: group.to_owned(),
                 rule: Some(Rule::Pairs(pairs)),
                 weights: Some(if weights.is_empty() {
-                    Weights::Weight(1.0)
+                    self.weight.clone()
                 } else {
                     Weights::WeightFrom(list(weights))
                 }),
                 delays: Some(if delays_ms.is_empty() {
-                    Delays::DelayTicks(1)
+                    self.delay.clone()
                 } else {
                     Delays::DelayMsFrom(list(delays_ms))
                 }),

@@ -130,7 +130,8 @@ fn a_node_table_fixes_the_ids_and_their_order() {
 #[test]
 fn long_lists_go_in_chunks_under_4_mib() {
     let text = "a,b,0.1,0.3\n".repeat(CHUNK_ROWS + 1);
-    let (_, mut steps) = parse(&text, &Options::default(), None).unwrap().into_steps("g", "tanh");
+    let (_, mut steps) =
+        parse(&text, &Options::default(), None).unwrap().into_steps("g", "tanh", &[]);
     assert_eq!(steps[1].origin, Origin::Rows([CHUNK_ROWS + 1].into()));
     let Kind::Connect(connect) = &mut steps[0].command else { panic!("not a connect") };
     let widest = vec![u32::MAX; CHUNK_ROWS];

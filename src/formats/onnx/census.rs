@@ -4,7 +4,6 @@ use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_f
 
 use super::{NOT_ONNX, Outcome};
 
-const MAX_FILE_BYTES: usize = 512 << 20;
 const MAX_ENTRIES: usize = 2_000_000;
 /// A decoded integer is this many times smaller than the largest entry.
 const INTEGERS_PER_ENTRY: usize = 16;
@@ -43,9 +42,6 @@ impl Content {
 }
 
 pub fn check(bytes: &[u8]) -> Outcome<()> {
-    if bytes.len() > MAX_FILE_BYTES {
-        return Err(format!("the file is over {} MiB; use a smaller model", MAX_FILE_BYTES >> 20));
-    }
     if cost(bytes, Content::Model).ok_or(NOT_ONNX)? > MAX_ENTRIES * INTEGERS_PER_ENTRY {
         return Err(format!(
             "the file has over {MAX_ENTRIES} nodes, names and attributes; use a smaller model"

@@ -24,6 +24,7 @@ use super::{Error, Model, Result};
 /// A failure is the cause and the cure; the caller adds the place.
 type Outcome<T> = std::result::Result<T, String>;
 
+pub const MAX_BYTES: u64 = 512 << 20;
 /// Before this, operators broadcast by other rules.
 const OLDEST_OPSET: i64 = 7;
 const NOT_ONNX: &str = "this is not an ONNX model, or it is cut short; export or copy it again";

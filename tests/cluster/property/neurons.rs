@@ -13,7 +13,7 @@ pub fn strength(model: &Model, of_spikes: bool) -> f64 {
         "iaf_psc_exp" | "iaf_psc_alpha" => (4000.0, 3000.0),
         "iaf_cond_exp" | "aeif_cond_exp" => (5000.0, 150.0),
         "izhikevich" => (60.0, 25.0),
-"fly_lif" => (400.0, 300.0),
+        "fly_lif" => (400.0, 300.0),
         "poisson" => (3000.0, 3000.0),
         _ => (1.5, 1.5),
     };
