@@ -109,7 +109,8 @@ fn rows_divided_among_cores_give_the_same_bits_and_leave_the_last_row_standing()
             let values = &values[..rows * WIDTH];
             let request = json!({"neurons": ["x"], "rows": rows, "values": values, "read": ["y"]});
             answers.push(outputs(&api.call(call, request)));
-            api.call("Update", json!({"source": "x[0]", "target": "hidden", "weight": rows}));
+            let weight = rows as f64 / 1000.0;
+            api.call("Update", json!({"source": "x[0]", "target": "hidden", "weight": weight}));
             api.call("Run", json!({"ticks": 1}));
             answers.push(outputs(&api.call("Read", json!({"neurons": ["hidden"]}))));
         }

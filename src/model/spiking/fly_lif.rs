@@ -73,7 +73,7 @@ impl Dynamics<4, 6> for FlyLif {
         let (start, input) =
             (hears.select(fma(*events, event_weight, *v), *v), hears.select(*g, zero));
         let next = start + fma(start - (i_e + context.current), leak, input * gain);
-        *v = tainted(deaf.simd_eq(0.0).select(next, *v), next);
+        *v = tainted(deaf.simd_eq(0.0).select(next, *v), tainted(next, *g));
         (*g, *events) = (fma(input, g_loss, input), zero);
         crossed(*v, threshold)
     }

@@ -8,6 +8,8 @@ pub struct Function {
     pub value: fn(f64, f64) -> f64,
     /// Numbers the pieces on which it is smooth.
     pub piece: fn(f64, f64) -> u64,
+    /// The slope of a function with a pole, where it magnifies the input's rounding without bound.
+    pub steepness: fn(f64) -> f64,
 }
 
 fn sigmoid(x: f64) -> f64 {
@@ -70,6 +72,11 @@ impl Function {
             "hard_swish" => |x, _| side(x, -3.0, 3.0),
             _ => |_, _| 0,
         };
-        Self { value, piece }
+        let steepness: fn(f64) -> f64 = match name {
+            "log" => |x| if x > 1e-7 { 1.0 / x } else { 0.0 },
+            "inverse" => |x| if x == 0.0 { 0.0 } else { x.powi(-2) },
+            _ => |_| 0.0,
+        };
+        Self { value, piece, steepness }
     }
 }

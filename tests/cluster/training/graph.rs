@@ -57,14 +57,16 @@ pub struct Synapse {
 pub struct Past {
     /// Of every neuron, tick after tick.
     pub outputs: Vec<f64>,
-    states: Vec<f64>,
+    /// What each neuron's function was last given.
+    pub states: Vec<f64>,
     /// A digest of the side taken at every kink.
     pub path: u64,
+    pub steepest: f64,
 }
 
 impl Past {
     pub fn at_rest(graph: &Graph) -> Self {
-        Self { outputs: Vec::new(), states: vec![0.0; graph.neurons.len()], path: 0 }
+        Self { outputs: Vec::new(), states: vec![0.0; graph.neurons.len()], path: 0, steepest: 0.0 }
     }
 
     pub fn latest(&self) -> &[f64] {
@@ -136,6 +138,7 @@ impl Graph {
         let state = input * neuron.gain + past.states[at] * (1.0 - neuron.gain);
         past.states[at] = state;
         past.take(winner as u64);
+        past.steepest = past.steepest.max((group.function.steepness)(state));
         past.take((group.function.piece)(state, neuron.alpha));
         (group.function.value)(state, neuron.alpha)
     }

@@ -41,6 +41,7 @@ struct Measure {
 impl Measure {
     fn stays_below(&self, bound: f64) -> bool {
         self.pasts.iter().flat_map(|past| &past.outputs).all(|output| output.abs() < bound)
+            && self.pasts.iter().all(|past| past.steepest < bound)
     }
 }
 
@@ -55,15 +56,22 @@ impl Samples<'_> {
         Some(&all[row * width..][..width])
     }
 
-    fn loss(&self, outputs: &[f64], targets: &[f32]) -> f64 {
+    fn loss(&self, past: &Past, targets: &[f32]) -> f64 {
         let each = self.outputs.iter().zip(targets).map(|(&at, &target)| {
-            let (output, target) = (outputs[at], f64::from(target));
+            let (output, target) = (past.latest()[at], f64::from(target));
             if self.request.loss() != Loss::CrossEntropy {
                 (output - target).powi(2) / targets.len() as f64
             } else if self.graph.groups[self.graph.neurons[at].group].is_softmax {
                 -target * output.ln()
             } else {
-                -target * output.ln() - (1.0 - target) * (1.0 - output).ln()
+                // `1 - output` has no digits left where the sigmoid is saturated.
+                let rest = match self.graph.neurons[at].role {
+                    Role::Computed { .. } | Role::Stimulated { .. } => {
+                        output * (-past.states[at]).exp()
+                    }
+                    _ => 1.0 - output,
+                };
+                -target * output.ln() - (1.0 - target) * rest.ln()
             }
         });
         each.sum()
@@ -77,7 +85,7 @@ impl Samples<'_> {
                 let row = &self.request.values[(sequence * self.length + tick) * width..];
                 self.graph.tick(at, row, past);
                 if let Some(targets) = self.targets(sequence, tick) {
-                    sum += self.loss(past.latest(), targets);
+                    sum += self.loss(past, targets);
                     rows += 1;
                 }
             }
