@@ -48,9 +48,7 @@ pub fn load<'a>(
 ) -> Result<Imported<'a>> {
     let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
     let (what, read): (_, fn(&Path) -> formats::Result<formats::Model>) = match extension.to_str() {
-        Some("onnx") => {
-            ("an ONNX model", |file| onnx::parse(&text::read_bytes(file, onnx::MAX_BYTES)?))
-        }
+        Some("onnx") => ("an ONNX model", onnx::read),
         Some("json") => ("a NEAT network", |file| neat::parse(&text::read(file, neat::MAX_BYTES)?)),
         Some("yaml" | "yml") => {
             return Err(

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from onnx import TensorProto, numpy_helper
+from onnx.external_data_helper import convert_model_to_external_data, write_external_data_tensors
 from onnx_graphs import (
     Graph,
     answers,
@@ -144,3 +145,16 @@ def test_any_node_name_gives_a_distinct_group(server, tmp_path):
     network = check_samples(server, tmp_path, g.model(g.Sin(x)))
     names = [name for name, *_ in groups(network)]
     assert names == ["input", "input_2", "a_b", "a_b_2", "node", "é" * 56, "output"]
+
+
+@pytest.mark.parametrize("in_one_file", [True, False])
+def test_weights_beside_the_model(server, tmp_path, in_one_file):
+    g = Graph(1)
+    hidden = g.Tanh(g.Gemm(g.input(1, 6), g.random(6, 9), g.random(9)))
+    model = g.model(g.MatMul(hidden, g.random(9, 3)))
+    row = np.linspace(-1, 1, 6, dtype=np.float32)[None]
+    (expected,) = runtime(model).run(None, {model.graph.input[0].name: row})
+    convert_model_to_external_data(model, in_one_file, "weights.data", size_threshold=0)
+    model = write_external_data_tensors(model, str(tmp_path))
+    assert not any(tensor.raw_data for tensor in model.graph.initializer)
+    assert_close(answers(imported(server, tmp_path, model), row), expected)

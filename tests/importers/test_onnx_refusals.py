@@ -109,11 +109,30 @@ def dense(opset=20):
     return g.model(g.MatMul(g.input(1, 2), g.random(2, 2), name="fc"))
 
 
-def test_external_data(server, tmp_path):
+@pytest.mark.parametrize(
+    ("entries", "cause"),
+    [
+        ({}, "names no file"),
+        ({"location": "missing.data"}, "put it beside the model"),
+        ({"location": "../outside.data"}, "no file within the model's folder"),
+        ({"location": "link.data"}, "no file within the model's folder"),
+        ({"location": "inside.data", "offset": "4", "length": "16"}, "cut short"),
+        ({"location": "inside.data", "offset": "17"}, "cut short"),
+        ({"location": "inside.data", "length": "-1"}, "is no number"),
+    ],
+)
+def test_faulty_external_data(server, tmp_path, entries, cause):
+    folder = tmp_path / "model"
+    folder.mkdir()
+    for path in [tmp_path / "outside.data", folder / "inside.data"]:
+        path.write_bytes(bytes(16))
+    (folder / "link.data").symlink_to(tmp_path / "outside.data")
     model = dense()
     model.graph.initializer[0].data_location = TensorProto.EXTERNAL
-    message = refusal(server, tmp_path, model)
-    assert "node `fc` (MatMul): tensor `w0`: its values are external data" in message
+    for key, value in entries.items():
+        model.graph.initializer[0].external_data.add(key=key, value=value)
+    message = refusal(server, folder, model)
+    assert "tensor `w0`" in message and cause in message
 
 
 def test_old_opset(server, tmp_path):

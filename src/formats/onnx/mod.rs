@@ -7,6 +7,7 @@
 mod census;
 mod circuit;
 mod emit;
+mod external;
 mod fuse;
 mod graph;
 mod inputs;
@@ -17,31 +18,36 @@ mod stored;
 mod tensor;
 mod time;
 
+use std::path::Path;
+
 use prost::Message;
 
-use super::{Error, Model, Result};
+use super::{Error, Model, Result, text};
 
 /// A failure is the cause and the cure; the caller adds the place.
 type Outcome<T> = std::result::Result<T, String>;
 
-pub const MAX_BYTES: u64 = 512 << 20;
+const MAX_BYTES: u64 = 512 << 20;
 /// Before this, operators broadcast by other rules.
 const OLDEST_OPSET: i64 = 7;
 const NOT_ONNX: &str = "this is not an ONNX model, or it is cut short; export or copy it again";
 
-pub fn parse(bytes: &[u8]) -> Result<Model> {
-    read(bytes).map_err(Error::whole)
+pub fn read(file: &Path) -> Result<Model> {
+    let bytes = text::read_bytes(file, MAX_BYTES)?;
+    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty());
+    parse(&bytes, folder.unwrap_or(Path::new("."))).map_err(Error::whole)
 }
 
-fn read(bytes: &[u8]) -> Outcome<Model> {
+fn parse(bytes: &[u8], folder: &Path) -> Outcome<Model> {
     census::check(bytes)?;
-    let model = schema::Model::decode(bytes).map_err(|_| NOT_ONNX)?;
-    let graph = model.graph.as_ref().ok_or(NOT_ONNX)?;
+    let mut model = schema::Model::decode(bytes).map_err(|_| NOT_ONNX)?;
+    let graph = model.graph.as_mut().ok_or(NOT_ONNX)?;
     let standard = model.opsets.iter().find(|opset| schema::is_standard(&opset.domain));
     let opset = standard.ok_or("the model names no standard opset; export it again")?.version;
     if opset < OLDEST_OPSET {
         return Err(format!("opset {opset} is too old; export with {OLDEST_OPSET} or later"));
     }
+    external::inline(graph, folder, MAX_BYTES - bytes.len() as u64)?;
     time::translate(graph, opset)
 }
 

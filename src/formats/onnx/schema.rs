@@ -96,8 +96,18 @@ pub struct Tensor {
     pub raw: Vec<u8>,
     #[prost(double, repeated, tag = "10")]
     pub doubles: Vec<f64>,
+    #[prost(message, repeated, tag = "13")]
+    pub external: Vec<Entry>,
     #[prost(bool, tag = "14")]
     pub is_external: bool,
+}
+
+#[derive(Message)]
+pub struct Entry {
+    #[prost(string, tag = "1")]
+    pub key: String,
+    #[prost(string, tag = "2")]
+    pub value: String,
 }
 
 #[derive(Message)]

@@ -5,11 +5,6 @@ use super::schema::{self, BOOL, DOUBLE, FLOAT, INT32, INT64};
 use super::tensor::{Budget, Tensor, sizes};
 
 pub fn decode(stored: &schema::Tensor, budget: &mut Budget) -> Outcome<Tensor> {
-    if stored.is_external {
-        return Err("its values are external data; save the model as one file, with \
-                    onnx.save(onnx.load(path), new_path)"
-            .into());
-    }
     let shape = sizes(&stored.dims)?;
     let raw = &stored.raw;
     let width = match stored.data_type {
