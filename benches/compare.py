@@ -92,7 +92,7 @@ class Ratio:
         target = ""
         if self.target is not None:
             reached = ours if self.is_absolute else ratio
-            target = f"{self.target:g}, {'met' if reached >= self.target else 'missed'}"
+            target = f"{self.target:.3g}, {'met' if reached >= self.target else 'missed'}"
         against = f"{theirs:.4g} ({self.theirs[0].name})"
         return f"| {self.what} | {ours:.4g} | {against} | {ratio:.2f} | {target} |"
 
@@ -196,6 +196,21 @@ def mlp() -> Iterator[Ratio]:
         yield Ratio(f"`mlp` {own_path}", (own, own_path), (one_thread, own_path), 1)
 
 
+def fly() -> Iterator[Ratio]:
+    own, other = Side("neurond", [("fly_client.py",)]), brian2("fly")
+    for path, target in (("run_s", 5), ("build_s", None), ("peak_rss_mb", None)):
+        yield Ratio(f"`fly` {path}", (own, path), (other, path), target)
+
+
+def mnist_8() -> Iterator[Ratio]:
+    path = "inferences_per_s"
+    for rows in ("256", "1"):
+        own = Side("neurond", [("onnx_client.py", "--batch", rows)], path)
+        arguments = ("onnxruntime_peer.py", "mnist-8", "--batch", rows)
+        other = peer("ONNX Runtime", *arguments, judged_by=path)
+        yield Ratio(f"`mnist-8` {path}, {rows} a call", (own, path), (other, path), 1 / 3)
+
+
 def training(workload: str, target: float, least_accuracy: float | None) -> Iterator[Ratio]:
     own = Side("neurond", [("train_client.py", workload)])
     other = peer("scikit-learn", "sklearn_peer.py", workload)
@@ -209,11 +224,13 @@ WORKLOADS: dict[str, Callable[[], Iterator[Ratio]]] = {
     "brunel-stdp": brunel_stdp,
     "sparse1m": lambda: spiking("sparse1m", brian2("sparse1m"), run_s=5, build_s=5, peak_rss_mb=4),
     "microcircuit": microcircuit,
+    "fly": fly,
     "loop": closed_loop,
     "actors-spawn": actors_spawn,
     "actors-pass": actors_pass,
     "dag": dag,
     "mlp": mlp,
+    "mnist-8": mnist_8,
     "digits": lambda: training("digits", target=3, least_accuracy=0.97),
     "wide": lambda: training("wide", target=1, least_accuracy=None),
 }

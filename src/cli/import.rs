@@ -116,9 +116,7 @@ fn load_edges<'a>(
         weight_scale: args.weight_scale,
         delay_ms: args.delay_ms,
     };
-    let edges = text::read(file, table::MAX_BYTES)
-        .and_then(|text| edge_list::parse(&text, &options, nodes))
-        .map_err(in_file(file))?;
+    let edges = edge_list::read(file, &options, nodes).map_err(in_file(file))?;
     report(file, &edges.notes);
     let group =
         args.group.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| name_from(file));

@@ -28,7 +28,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
-use crate::{server, transport::linger};
+use crate::{formats::text::has_extension, server, transport::linger};
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -50,8 +50,15 @@ impl Error for Interrupted {}
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let Cli { command, mut common } = Cli::parse();
-    let is_server =
-        matches!(command, Command::Serve { .. } | Command::Coordinator(_) | Command::Node { .. });
+    let serving = match &command {
+        Command::Serve { leading, .. } | Command::Coordinator(leading) => Some(&leading.serving),
+        Command::Node { following, .. } => Some(&following.serving),
+        _ => None,
+    };
+    if serving.is_some_and(|serving| serving.exit_with_stdin) {
+        serve::exit_with_stdin();
+    }
+    let is_server = serving.is_some();
     common.log_level.get_or_insert(if is_server { LevelFilter::INFO } else { LevelFilter::ERROR });
     start_logging(&common);
     let runtime = if is_server { linger::runtime() } else { tokio::runtime::Runtime::new() };
@@ -79,9 +86,6 @@ async fn dispatch(command: Command, common: &Common) -> Result<()> {
             serve::until_stopped(server::coordinator(leading.options(common)?)).await
         }
         Command::Node { following, node } => {
-            if following.exit_with_stdin {
-                serve::exit_with_stdin();
-            }
             let options = following.options(common);
             serve::until_stopped(server::node(options, &following.coordinator, node.into())).await
         }
@@ -133,7 +137,8 @@ fn interruption() -> CancellationToken {
 
 /// A name for a network or group, made from a file's: without the characters that selectors use.
 fn name_from(file: &Path) -> String {
-    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    let unpacked = if has_extension(file, "gz") { &file.with_extension("") } else { file };
+    let stem = unpacked.file_stem().unwrap_or_default().to_string_lossy();
     let name = stem.replace(|c: char| "[]/,:".contains(c) || c.is_control(), "_");
     let fits =
         |(start, c): &(usize, char)| start + c.len_utf8() <= crate::plan::limits::MAX_NAME_BYTES;

@@ -1,17 +1,20 @@
-//! Files to commands. Nothing here talks to a server: a file is read whole and checked before the
-//! first of its commands is sent.
+//! Files to commands. Nothing here talks to a server: a file is read to its end and checked before
+//! the first of its commands is sent.
 
 pub mod edge_list;
 pub mod neat;
 pub mod network_file;
 pub mod node_table;
 pub mod onnx;
+mod origin;
 pub mod samples;
 pub mod spike_file;
 pub mod table;
 pub mod text;
 
-use std::{fmt, sync::Arc};
+use std::fmt;
+
+pub use origin::{Origin, Places};
 
 use crate::proto::v1 as pb;
 
@@ -63,47 +66,6 @@ pub struct Model {
 
 pub const INPUT: &str = "input";
 pub const OUTPUT: &str = "output";
-
-/// The place to show when a server refuses a step.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Origin {
-    /// An entry of a network file's `commands`, counted from 1.
-    Listed { number: usize, line: usize },
-    /// Rows of a table: the line of each entry in the command's lists.
-    Rows(Arc<[usize]>),
-    /// A part of a model, such as "node `conv1` (Conv)".
-    Part(String),
-}
-
-impl Origin {
-    /// Puts the place before a server's message. One that starts with a field such as
-    /// `labels[7]: ` is about a single row.
-    pub fn blame(&self, message: &str) -> String {
-        let lines = match self {
-            Self::Listed { number, line } => {
-                return format!("line {line}: step {number}: {message}");
-            }
-            Self::Part(part) => return format!("{part}: {message}"),
-            Self::Rows(lines) => lines,
-        };
-        // A table has no Connect to edit.
-        let message = &message.replace(
-            "give this Connect a delay, such as delay_ticks: 1",
-            "give one of these edges a delay above 0, or pass --delay-column none to make every \
-             delay one tick",
-        );
-        let one_row = message.split_once("]: ").and_then(|(field, cause)| {
-            let (list, entry) = field.split_once('[').filter(|(list, _)| !list.contains(' '))?;
-            let line = lines.get(entry.parse::<usize>().ok()?)?;
-            Some(format!("line {line}: {}: {cause}", list.trim_end_matches(".list.values")))
-        });
-        one_row.unwrap_or_else(|| match &lines[..] {
-            [first, .., last] => format!("lines {first} to {last}: {message}"),
-            [line] => format!("line {line}: {message}"),
-            [] => message.to_owned(),
-        })
-    }
-}
 
 impl Step {
     /// The name of the network that the command is for.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{
-    Error, Result,
+    Error, Places, Result,
     table::{Column, Layout, Numbers, Role, Table, is_near_miss, split_unit},
     text::{excerpt, excerpts, fold},
 };
@@ -31,7 +31,7 @@ pub struct Options {
 pub struct NodeTable {
     pub ids: Vec<String>,
     /// The line of each id.
-    pub lines: Vec<usize>,
+    pub lines: Places,
     /// One value for each neuron, by parameter.
     pub parameters: BTreeMap<String, Vec<f64>>,
     /// What was left out, for the user to see.

@@ -1,47 +1,126 @@
 //! Bytes to text, and what every format does with text.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use flate2::read::MultiGzDecoder;
 
 use super::{Error, Result};
 
-/// Reads a file of at most `max_bytes` as UTF-8, or as UTF-16 if it has a byte-order mark.
+const BLOCK_BYTES: u64 = 1 << 20;
+
+/// Text that is decoded a block at a time: UTF-8, or UTF-16 if it has a byte-order mark.
+pub struct Stream<'a> {
+    bytes: Box<dyn Read + 'a>,
+    block: Vec<u8>,
+    /// Gone once the text has ended.
+    decoder: Option<encoding_rs::Decoder>,
+    bytes_read: u64,
+    max_bytes: u64,
+}
+
+impl<'a> Stream<'a> {
+    pub fn new(bytes: impl Read + 'a, max_bytes: u64) -> Self {
+        let decoder = Some(encoding_rs::UTF_8.new_decoder());
+        Self { bytes: Box::new(bytes), block: Vec::new(), decoder, bytes_read: 0, max_bytes }
+    }
+
+    /// Unpacks a file whose name ends in `.gz`. `max_bytes` counts what is unpacked.
+    pub fn open(path: &Path, max_bytes: u64) -> Result<Self> {
+        let file = open(path, max_bytes)?;
+        Ok(match has_extension(path, "gz") {
+            true => Self::new(MultiGzDecoder::new(file), max_bytes),
+            false => Self::new(file, max_bytes),
+        })
+    }
+
+    /// Adds a block to `text`, which begins on `line`, and says whether more may follow.
+    pub(super) fn append(&mut self, text: &mut String, line: usize) -> Result<bool> {
+        let Some(decoder) = &mut self.decoder else { return Ok(false) };
+        self.block.clear();
+        let len = self.bytes.by_ref().take(BLOCK_BYTES).read_to_end(&mut self.block);
+        let len = len.map_err(unreadable)?;
+        self.bytes_read += len as u64;
+        if self.bytes_read > self.max_bytes {
+            return Err(too_large(self.max_bytes));
+        }
+        let (start, is_last) = (text.len(), (len as u64) < BLOCK_BYTES);
+        text.reserve(decoder.max_utf8_buffer_length(len).expect("a block is small"));
+        let (_, _, malformed) = decoder.decode_to_string(&self.block, text, is_last);
+        if let Some(offset) =
+            text[start..].find(if malformed { char::REPLACEMENT_CHARACTER } else { '\0' })
+        {
+            return Err(Error::at(
+                line + line_ends(&text[..start + offset]),
+                "this is not UTF-8 text; save it as UTF-8, or if it is gzip or Parquet, end its \
+                 name with .gz or .parquet",
+            ));
+        }
+        if is_last {
+            self.decoder = None;
+        }
+        Ok(!is_last)
+    }
+
+    fn into_text(mut self) -> Result<String> {
+        let mut text = String::new();
+        while self.append(&mut text, 1)? {}
+        Ok(text)
+    }
+}
+
+/// Reads a whole [`Stream`].
 pub fn read(path: &Path, max_bytes: u64) -> Result<String> {
-    decode(&read_bytes(path, max_bytes)?)
+    Stream::open(path, max_bytes)?.into_text()
 }
 
 pub fn read_bytes(path: &Path, max_bytes: u64) -> Result<Vec<u8>> {
-    let unreadable = |error: std::io::Error| Error::whole(error.to_string());
-    let too_large = || Error::whole(format!("the file is over {} MiB; split it", max_bytes >> 20));
-    let file = File::open(path).map_err(unreadable)?;
-    let size = file.metadata().map_err(unreadable)?.len();
-    if size > max_bytes {
-        return Err(too_large());
-    }
     // A pipe has no size, so the read is bounded too.
-    let mut bytes = Vec::with_capacity(size as usize);
-    if file.take(max_bytes + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > max_bytes {
-        return Err(too_large());
+    let (mut file, mut bytes) = (open(path, max_bytes)?.take(max_bytes + 1), Vec::new());
+    if file.read_to_end(&mut bytes).map_err(unreadable)? as u64 > max_bytes {
+        return Err(too_large(max_bytes));
     }
     Ok(bytes)
 }
 
-fn decode(bytes: &[u8]) -> Result<String> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    match text.find(if malformed { char::REPLACEMENT_CHARACTER } else { '\0' }) {
-        None => Ok(text.into_owned()),
-        Some(offset) => Err(Error::at(
-            1 + line_ends(&text[..offset]),
-            "this is not UTF-8 text; unpack the file if it is compressed, or save it as UTF-8",
-        )),
+pub fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+}
+
+pub(super) fn open(path: &Path, max_bytes: u64) -> Result<File> {
+    let file = File::open(path).map_err(unreadable)?;
+    if file.metadata().map_err(unreadable)?.len() > max_bytes {
+        return Err(too_large(max_bytes));
     }
+    Ok(file)
+}
+
+fn unreadable(error: io::Error) -> Error {
+    // Errors that are not the system's come from unpacking.
+    Error::whole(match error.raw_os_error() {
+        Some(_) => error.to_string(),
+        None => format!(
+            "this is not a whole gzip file ({error}); fetch it again, or if it is already \
+             unpacked, drop .gz from its name"
+        ),
+    })
+}
+
+fn too_large(max_bytes: u64) -> Error {
+    Error::whole(format!("the file is over {} MiB; split it", max_bytes >> 20))
 }
 
 /// Counts line ends of any kind: LF, CRLF and CR.
 pub(super) fn line_ends(text: &str) -> usize {
     let bytes = text.as_bytes();
+    let Some((last, _)) = bytes.split_last() else { return 0 };
     let ends_line =
-        |i: &usize| bytes[*i] == b'\n' || (bytes[*i] == b'\r' && bytes.get(i + 1) != Some(&b'\n'));
-    (0..bytes.len()).filter(ends_line).count()
+        |(&byte, &next): (&u8, &u8)| (byte == b'\n') | ((byte == b'\r') & (next != b'\n'));
+    let inner = bytes.iter().zip(&bytes[1..]).filter(|&pair| ends_line(pair)).count();
+    inner + usize::from(ends_line((last, &0)))
 }
 
 /// One line, without its line end.
@@ -63,6 +142,12 @@ pub(super) fn lines(mut rest: &str) -> impl Iterator<Item = Line<'_>> {
         rest = end.strip_prefix("\r\n").or(end.get(1..)).unwrap_or("");
         Some(Line { number, text, rest })
     })
+}
+
+/// A number as a flag gives it.
+pub fn finite(text: &str) -> std::result::Result<f64, &'static str> {
+    let number = text.trim().parse().ok().filter(|number: &f64| number.is_finite());
+    number.ok_or("write a finite number, with a decimal point")
 }
 
 /// A name without its letter case, spaces and punctuation, so that `dt_ms` equals `DtMs`.
@@ -88,6 +173,10 @@ pub fn excerpts<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn decode(bytes: &[u8]) -> Result<String> {
+        Stream::new(bytes, u64::MAX).into_text()
+    }
 
     #[test]
     fn byte_order_marks_choose_the_encoding() {

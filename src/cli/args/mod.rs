@@ -18,6 +18,7 @@ use crate::{
     formats::{
         edge_list::Condition,
         table::{Column, Layout, Separator},
+        text::finite,
     },
     proto::v1 as pb,
 };
@@ -58,7 +59,7 @@ pub enum Command {
     Run(Box<Run>),
     /// Train a network on a table of samples, and test it
     Train(Box<Train>),
-    /// Load an edge list, an ONNX model or a NEAT network into a server
+    /// Load an edge list, or an ONNX, NIR or NEAT network, into a server
     Import(Box<Import>),
     /// Write a network's whole state to one file
     Save(Save),
@@ -176,8 +177,8 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Import {
-    /// An edge list (source, target, and optionally weight and delay in ms), an ONNX model (.onnx),
-    /// or an export of neat-python (.json)
+    /// An edge list (source, target, and optionally weight and delay in ms) as text, .gz or
+    /// .parquet; an ONNX model (.onnx); a NIR graph (.nir); or an export of neat-python (.json)
     pub file: PathBuf,
     #[command(flatten)]
     pub server: Server,
@@ -276,11 +277,6 @@ pub struct Edges {
     pub ignore_column: Vec<String>,
     #[command(flatten)]
     pub table: Table,
-}
-
-fn finite(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim().parse().ok().filter(|number: &f64| number.is_finite());
-    number.ok_or("write a finite number, with a decimal point")
 }
 
 fn parameter(text: &str) -> Result<(String, f64), &'static str> {

@@ -49,9 +49,6 @@ pub struct Following {
     /// How long to wait, after SIGTERM, for the neurons to move to other nodes [default: 25]
     #[arg(long, env = "NEUROND_DRAIN_TIMEOUT", value_name = "SECONDS", value_parser = seconds(0.0))]
     pub drain_timeout: Option<Duration>,
-    /// Exit when standard input closes, so as never to outlive a parent that holds it
-    #[arg(long, env = "NEUROND_EXIT_WITH_STDIN", value_parser = BoolishValueParser::new())]
-    pub exit_with_stdin: bool,
     #[command(flatten)]
     pub serving: Serving,
 }
@@ -77,6 +74,9 @@ pub struct Serving {
     /// Open calls and streams; further ones are refused
     #[arg(long, env = "NEUROND_MAX_CALLS", value_name = "N", default_value_t = DEFAULT_MAX_CALLS as u32, value_parser = value_parser!(u32).range(1..=10_000_000))]
     pub max_calls: u32,
+    /// Exit when standard input closes, so as never to outlive a parent that holds it
+    #[arg(long, env = "NEUROND_EXIT_WITH_STDIN", value_parser = BoolishValueParser::new())]
+    pub exit_with_stdin: bool,
 }
 
 #[derive(Args)]

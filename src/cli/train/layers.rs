@@ -86,7 +86,10 @@ pub fn steps(samples: &Samples, split: &Split, hidden: &[u32]) -> Vec<Step> {
         let restore = scales.iter().map(|scale| (scale.deviation, scale.mean));
         commands.extend(rescale(STANDARD_OUTPUT, labelled(OUTPUT, "linear", targets), restore));
     }
-    commands.into_iter().map(|command| Step { command, origin: Origin::Rows([].into()) }).collect()
+    commands
+        .into_iter()
+        .map(|command| Step { command, origin: Origin::Rows(Default::default()) })
+        .collect()
 }
 
 fn layer(name: &str, model: &str, count: usize) -> pb::SpawnRequest {

@@ -63,11 +63,12 @@ const WEIGHTS: [&[&str]; 2] = [
         "connections",
         "numberofconnections",
         "nbr",
+        "excitatoryxconnectivity",
     ],
 ];
 const DELAYS: [&str; 6] = ["delay", "delays", "delayms", "delaysms", "latency", "latencyms"];
 /// Columns of numbers that are plainly no weights.
-const ROW_NUMBERS: [&str; 5] = ["", "id", "index", "edgeid", "unnamed0"];
+const ROW_NUMBERS: [&str; 6] = ["", "id", "index", "edgeid", "unnamed0", "indexlevel0"];
 
 fn names_end(heading: &str, names: &[&str]) -> Option<usize> {
     let heading = fold(heading);
@@ -89,7 +90,11 @@ pub struct Columns {
 }
 
 impl Columns {
-    pub fn open<'a>(text: &'a str, options: &Options) -> Result<(Table<'a>, Self)> {
+    /// `open` is given the columns by which a header is known.
+    pub fn find<'a>(
+        options: &Options,
+        open: impl FnOnce(&[&Role<'_>]) -> Result<Table<'a>>,
+    ) -> Result<(Table<'a>, Self)> {
         let source = Role {
             name: "source",
             flag: "--source-column",
@@ -119,9 +124,9 @@ impl Columns {
                 (DELAYS.contains(&&*name) && matches!(&*unit, "" | "ms")).then_some(0)
             },
         };
-        let table = Table::open(text, options.layout, &[&source, &target])?;
+        let table = open(&[&source, &target])?;
         let refuse = |message: String| Error::at(table.top_line, message);
-        if table.top.len() < 2 {
+        if table.top.len() < 2 && table.has_lines() {
             return Err(refuse(format!(
                 "{} is not a source and a target separated by a comma, semicolon, tab or space; if \
                  it is a title, pass --skip-lines {}",
@@ -132,14 +137,20 @@ impl Columns {
         let required = |role: &Role<'_>, usual: usize| {
             let by_position = (!table.has_header && role.given.is_none()).then_some(usual);
             table.find(role)?.or(by_position).ok_or_else(|| {
-                refuse(format!(
+                let mut message = format!(
                     "none of {} is known as a {name} column; pass --{name}-column with its name \
-                     or number. If this line is an edge, pass --header no; if it is a title, \
-                     --skip-lines {}",
+                     or number",
                     table.headings(),
-                    table.top_line,
                     name = role.name
-                ))
+                );
+                if table.has_lines() {
+                    message += &format!(
+                        ". If this line is an edge, pass --header no; if it is a title, \
+                         --skip-lines {}",
+                        table.top_line
+                    );
+                }
+                refuse(message)
             })
         };
         let mut columns = Self {

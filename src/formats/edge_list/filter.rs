@@ -5,6 +5,7 @@ use std::{cmp::Ordering, str::FromStr};
 use crate::formats::{
     Error, Result,
     table::{Column, Numbers, Role, Row, Table},
+    text::finite,
 };
 
 type Accepts = fn(Ordering) -> bool;
@@ -46,8 +47,7 @@ impl FromStr for Condition {
             return Err(FORM);
         }
         let value = if sign.starts_with(['<', '>']) {
-            let number = value.parse().ok().filter(|number: &f64| number.is_finite());
-            Value::Number(number.ok_or("< and > compare numbers; use = or != for text")?)
+            Value::Number(finite(value).or(Err("< and > compare numbers; use = or != for text"))?)
         } else {
             Value::Text(value.to_owned())
         };

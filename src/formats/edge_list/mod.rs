@@ -1,30 +1,32 @@
 //! Edge lists: one row for each synapse. They become one labelled group and its Connects.
 
+mod collector;
 mod columns;
 mod filter;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, path::Path};
 
+use collector::Collector;
 use columns::Columns;
 pub use filter::Condition;
-use filter::Filter;
 use pb::{
     command::Kind,
     connect_request::{Delays, Rule, Weights},
 };
 
 use super::{
-    Error, Origin, Result, Step,
+    Error, Origin, Places, Result, Step,
     node_table::NodeTable,
-    table::{Column, Layout, Numbers, Row},
-    text::{excerpt, excerpts, fold},
+    table::{self, Column, Layout, Parquet, Table},
+    text::{Stream, excerpt, excerpts, fold, has_extension},
 };
 use crate::proto::v1 as pb;
 
 /// The rows in one Connect. At 26 bytes a row at most, it stays under gRPC's usual 4 MiB.
 const CHUNK_ROWS: usize = 150_000;
+const MAX_TEXT_BYTES: u64 = 64 << 30;
 
 /// What the user has said about an edge list.
 #[derive(Clone, Debug, Default)]
@@ -60,113 +62,40 @@ struct Chunk {
     /// Empty if the file has none, and so are the delays.
     weights: Vec<f64>,
     delays_ms: Vec<f64>,
-    lines: Vec<usize>,
+    lines: Places,
 }
 
-/// Gives ids their positions: the node table's, or else in order of first mention.
-struct Positions {
-    nodes: NodeTable,
-    by_id: HashMap<String, u32>,
-    is_closed: bool,
+/// Reads an edge list: Parquet if its name says so, and otherwise text. Only the edges are kept in
+/// memory, not the file. With a node table, every id must be in it.
+pub fn read(path: &Path, options: &Options, nodes: Option<NodeTable>) -> Result<EdgeList> {
+    if !["parquet", "pq"].iter().any(|extension| has_extension(path, extension)) {
+        return read_text(Stream::open(path, MAX_TEXT_BYTES)?, options, nodes);
+    }
+    read_parquet(&Parquet::open(path)?, options, nodes).map_err(|error| match error.line {
+        Some(row @ 1..) => Error::whole(format!("row {row}: {}", error.message)),
+        _ => Error::whole(error.message),
+    })
 }
 
-impl Positions {
-    fn new(nodes: Option<NodeTable>) -> Self {
-        let is_closed = nodes.is_some();
-        let nodes = nodes.unwrap_or_default();
-        Self { by_id: nodes.ids.iter().cloned().zip(0..).collect(), nodes, is_closed }
-    }
-
-    fn of(&mut self, row: &Row<'_>, column: usize, what: &str) -> Result<u32> {
-        if let Some(&position) = self.by_id.get(row.cell(column)) {
-            return Ok(position);
-        }
-        let id = row.id(column, what)?;
-        if self.is_closed {
-            let message = format!(
-                "the {what} {} is not in the node table, whose ids are {}; add it there, or pass \
-                 --id-column if those are the wrong ids",
-                excerpt(id),
-                excerpts(self.nodes.ids.iter().map(String::as_str))
-            );
-            return Err(Error::at(row.line, message));
-        }
-        let position = self.nodes.ids.len() as u32;
-        self.by_id.insert(id.to_owned(), position);
-        self.nodes.ids.push(id.to_owned());
-        self.nodes.lines.push(row.line);
-        Ok(position)
-    }
+fn read_text(
+    mut text: Stream<'_>,
+    options: &Options,
+    nodes: Option<NodeTable>,
+) -> Result<EdgeList> {
+    let head = table::head(&mut text, options.layout)?;
+    let (table, columns) = Columns::find(options, |ends| Table::open(&head, options.layout, ends))?;
+    let mut collector = Collector::new(&table, columns, options, nodes)?;
+    table.for_each_streamed_row(&mut text, |row| collector.take(row))?;
+    collector.finish()
 }
 
-/// Reads an edge list. With a node table, every id must be in it.
-pub fn parse(text: &str, options: &Options, nodes: Option<NodeTable>) -> Result<EdgeList> {
-    let (table, columns) = Columns::open(text, options)?;
-    if let Some(column) = columns.delay.filter(|_| options.delay_ms.is_some()) {
-        let message = format!(
-            "both --delay-ms and {} give the delays; drop the flag, or add --delay-column none",
-            table.name(column)
-        );
-        return Err(Error::at(table.top_line, message));
-    }
-    let filter = Filter::new(&table, &options.conditions)?;
-    let scale = options.weight_scale.unwrap_or(1.0);
-    let mut left_out = 0_u64;
-    let mut positions = Positions::new(nodes);
-    let mut numbers = Numbers::new(options.decimal_comma);
-    let mut chunks: Vec<Chunk> = Vec::new();
-    table.for_each_row(|row| {
-        let source = positions.of(row, columns.source, "source")?;
-        let target = positions.of(row, columns.target, "target")?;
-        if !filter.keeps(&table, row, &mut numbers)? {
-            left_out += 1;
-            return Ok(());
-        }
-        if chunks.last().is_none_or(|chunk| chunk.pairs.sources.len() == CHUNK_ROWS) {
-            chunks.push(Chunk::default());
-        }
-        let chunk = chunks.last_mut().expect("there is a chunk with room");
-        chunk.lines.push(row.line);
-        chunk.pairs.sources.push(source);
-        chunk.pairs.targets.push(target);
-        if let Some(column) = columns.weight {
-            chunk.weights.push(scale * numbers.read(&table, row, column)?);
-        }
-        if let Some(column) = columns.delay {
-            let delay_ms = numbers.read(&table, row, column)?;
-            if delay_ms < 0.0 {
-                let message = format!("the delay {delay_ms} is negative; give 0 ms or more");
-                return Err(Error::at(row.line, message));
-            }
-            chunk.delays_ms.push(delay_ms);
-        }
-        Ok(())
-    })?;
-    if chunks.is_empty() {
-        return Err(match left_out {
-            0 => Error::at(table.top_line, "there are no rows under this header"),
-            _ => Error::whole("no row meets --where; note that = compares text, letter for letter"),
-        });
-    }
-
-    let mut notes = table.notes(|column| columns.uses(column) || filter.uses(column));
-    if left_out > 0 {
-        notes.push(format!("--where left out {left_out} of the rows"));
-    }
-    if !table.has_header {
-        let roles =
-            columns.named().map(|(name, column)| format!("{} is the {name}", table.name(column)));
-        let roles = roles.collect::<Vec<_>>().join(", ");
-        notes.push(format!("no header, so line {} is an edge: {roles}", table.top_line));
-    }
-    if columns.weight.is_none() {
-        notes.push(format!("no weight column, so every weight is {scale}"));
-    }
-    let weight = Weights::Weight(scale);
-    let delay = options.delay_ms.map_or(Delays::DelayTicks(1), Delays::DelayMs);
-    let mut edges = EdgeList { nodes: positions.nodes, chunks, weight, delay, notes };
-    edges.check_ids()?;
-    Ok(edges)
+fn read_parquet(file: &Parquet, options: &Options, nodes: Option<NodeTable>) -> Result<EdgeList> {
+    let (table, columns) = Columns::find(options, |_| file.table())?;
+    let ids = [columns.source, columns.target];
+    let mut collector = Collector::new(&table, columns, options, nodes)?;
+    let wanted: Vec<_> = (0..table.top.len()).filter(|&column| collector.uses(column)).collect();
+    file.for_each_row(&wanted, &ids, |row| collector.take(row))?;
+    collector.finish()
 }
 
 impl EdgeList {

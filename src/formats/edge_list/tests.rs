@@ -3,6 +3,10 @@ use prost::Message;
 use super::*;
 use crate::formats::table::Separator;
 
+fn parse(text: &str, options: &Options, nodes: Option<NodeTable>) -> Result<EdgeList> {
+    read_text(Stream::new(text.as_bytes(), MAX_TEXT_BYTES), options, nodes)
+}
+
 /// The edges as `source>target weight delay`, leaving out what the file lacks.
 fn edges(text: &str, options: &Options) -> Result<String> {
     let list = parse(text, options, None)?;
@@ -132,7 +136,7 @@ fn long_lists_go_in_chunks_under_4_mib() {
     let text = "a,b,0.1,0.3\n".repeat(CHUNK_ROWS + 1);
     let (_, mut steps) =
         parse(&text, &Options::default(), None).unwrap().into_steps("g", "tanh", &[]);
-    assert_eq!(steps[1].origin, Origin::Rows([CHUNK_ROWS + 1].into()));
+    assert_eq!(steps[1].origin.blame("odd"), format!("line {}: odd", CHUNK_ROWS + 1));
     let Kind::Connect(connect) = &mut steps[0].command else { panic!("not a connect") };
     let widest = vec![u32::MAX; CHUNK_ROWS];
     connect.rule = Some(Rule::Pairs(pb::Pairs { sources: widest.clone(), targets: widest }));
@@ -149,5 +153,21 @@ fn numbers_that_may_be_a_header_or_half_a_weight_are_not_guessed() {
     }
     for (text, expected) in [("0,1,2\n1,2,3\n", "0>1 2|1>2 3"), ("a,b,2,5\n", "a>b 2 5")] {
         assert_eq!(edges(text, &Options::default()), Ok(expected.into()));
+    }
+}
+
+#[test]
+fn rows_and_their_lines_survive_any_cut_between_blocks() {
+    let row = "\u{e9},b,1,\"x\r\ny\"\r\n\r\n";
+    let rows = (2 << 20) / row.len() + 2;
+    // Each length of title moves the cuts by one byte.
+    for title in 0..row.len() {
+        let mut text = format!("#{}\nsource,target,weight,note\n", " ".repeat(title));
+        text += &row.repeat(rows);
+        let list = parse(&text, &Options::default(), None).unwrap();
+        assert_eq!(list.nodes.ids, ["\u{e9}", "b"]);
+        assert_eq!(list.chunks.iter().map(|chunk| chunk.weights.len()).sum::<usize>(), rows);
+        let error = parse(&(text + "a,b,x\n"), &Options::default(), None).unwrap_err();
+        assert_eq!(error.line, Some(3 + 3 * rows));
     }
 }

@@ -81,9 +81,11 @@ impl Table<'_> {
                 first + 1,
                 second + 1
             )),
-            ([], Some(Column::Named(name))) => {
-                refuse(format!("{flag} is {}, but the line has {}", excerpt(name), self.headings()))
-            }
+            ([], Some(Column::Named(name))) => refuse(format!(
+                "{flag} is {}, but the columns are {}",
+                excerpt(name),
+                self.headings()
+            )),
             _ => Ok(ranked.first().map(|(_, column)| *column)),
         }
     }

@@ -5,13 +5,15 @@ use std::str::FromStr;
 use super::{Role, Table, is_number};
 use crate::formats::{
     Error, Result,
-    text::{Line, excerpt, lines},
+    text::{Line, Stream, excerpt, lines},
 };
 
 /// How many lines are looked at.
-const SAMPLE_LINES: usize = 100;
+pub(super) const SAMPLE_LINES: usize = 100;
 /// The longest of those lines. A longer one is no row, and would be split many times over.
 const MAX_LINE_BYTES: usize = 1 << 20;
+/// The most text in which those lines are looked for, when a table is streamed.
+const MAX_HEAD_BYTES: usize = 128 << 20;
 
 /// What stands between cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +51,22 @@ pub struct Layout {
 /// The text of a comment line, after its mark.
 pub(super) fn comment(line: &str) -> Option<&str> {
     line.trim_start().strip_prefix(['#', '%'])
+}
+
+/// Enough of a stream for [`Table::open`] to decide as it would on all of it.
+pub fn head(stream: &mut Stream<'_>, layout: Layout) -> Result<String> {
+    let (mut head, mut next_look) = (String::new(), 0);
+    while stream.append(&mut head, 1)? && head.len() < MAX_HEAD_BYTES {
+        if head.len() > next_look {
+            let is_row =
+                |line: &Line<'_>| !line.text.trim().is_empty() && comment(line.text).is_none();
+            if lines(&head).skip(layout.skip_lines).filter(is_row).nth(SAMPLE_LINES).is_some() {
+                break;
+            }
+            next_look = 2 * head.len();
+        }
+    }
+    Ok(head)
 }
 
 /// The first lines, as one separator splits them.

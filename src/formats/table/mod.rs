@@ -1,30 +1,36 @@
-//! Delimited text as people publish it, for edge lists, node tables and samples.
+//! Tables as people publish them, for edge lists, node tables and samples.
 
 mod column;
 mod layout;
 mod number;
+mod parquet;
 
 use std::borrow::Cow;
 
 pub use column::Column;
 pub(super) use column::{Role, is_near_miss, split_unit};
+pub(super) use layout::head;
 pub use layout::{Layout, Separator};
 pub(super) use number::{Numbers, is_number};
+pub(super) use parquet::Parquet;
 use smallvec::SmallVec;
 
 use super::{
     Error, Result,
-    text::{excerpt, line_ends},
+    text::{Stream, excerpt, line_ends},
 };
 
-/// The largest table.
+/// The largest table that is read whole.
 pub const MAX_BYTES: u64 = 2 << 30;
+/// The longest row of a streamed table, with any line ends that are quoted in it.
+const MAX_ROW_BYTES: usize = 16 << 20;
 
 /// A table whose separator and header are known.
 pub(super) struct Table<'a> {
     pub separator: Separator,
     /// The header, or without one the first row. It sets the table's width.
     pub top: Vec<String>,
+    /// 0 in a Parquet file, which has no lines.
     pub top_line: usize,
     pub has_header: bool,
     /// The first rows of data.
@@ -79,6 +85,10 @@ fn is_rounded(id: &str) -> bool {
 }
 
 impl Table<'_> {
+    pub fn has_lines(&self) -> bool {
+        self.top_line > 0
+    }
+
     /// A column's name for a message.
     pub fn name(&self, column: usize) -> String {
         match &self.top[column] {
@@ -103,21 +113,54 @@ impl Table<'_> {
 
     /// Visits the rows of data, leaving out comments and empty rows.
     pub fn for_each_row(&self, mut visit: impl FnMut(&Row<'_>) -> Result<()>) -> Result<()> {
-        let body = self.separator.prepare(self.body);
-        let mut reader = self.separator.reader(&body);
-        let mut record = csv::StringRecord::new();
-        let (mut line, mut previous) = (self.body_line, 0);
+        self.visit_block(self.body, &mut { self.body_line }, true, &mut visit).map(drop)
+    }
+
+    /// The same, for a table that was opened on the [`head`] of a stream.
+    pub fn for_each_streamed_row(
+        &self,
+        rest: &mut Stream<'_>,
+        mut visit: impl FnMut(&Row<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (mut text, mut line) = (self.body.to_owned(), self.body_line);
+        while rest.append(&mut text, line)? {
+            let used = self.visit_block(&text, &mut line, false, &mut visit)?;
+            text.drain(..used);
+            if text.len() > MAX_ROW_BYTES {
+                let message = "the row is over 16 MiB; write one row a line, and close its quotes";
+                return Err(Error::at(line, message));
+            }
+        }
+        self.visit_block(&text, &mut line, true, &mut visit).map(drop)
+    }
+
+    /// Leaves the last row of a block that is not the last, since it may go on in the next.
+    /// Returns the bytes used, and moves `line` past them.
+    fn visit_block(
+        &self,
+        block: &str,
+        line: &mut usize,
+        is_last: bool,
+        visit: &mut impl FnMut(&Row<'_>) -> Result<()>,
+    ) -> Result<usize> {
+        let block = self.separator.prepare(block);
+        let mut reader = self.separator.reader(&block);
+        let (mut record, mut used) = (csv::StringRecord::new(), 0);
         loop {
             let from = reader.position().byte() as usize;
-            if !reader.read_record(&mut record).map_err(|e| Error::at(line, e.to_string()))? {
-                return Ok(());
-            }
+            let found = reader.read_record(&mut record);
+            let found = found.map_err(|error| Error::at(*line, error.to_string()))?;
             let to = reader.position().byte() as usize;
-            let raw = body[from..to].trim_start_matches(['\r', '\n']);
+            let raw = block[from..to].trim_start_matches(['\r', '\n']);
+            // A final CR may be half of a CRLF.
+            let start = to - raw.len() - usize::from(!found && block[used..].ends_with('\r'));
             // The reader's own count knows neither CR nor the empty lines that it skips.
-            line += line_ends(&body[previous..to - raw.len()]);
-            previous = to - raw.len();
-            let row = Row { line, cells: self.separator.cells(&record) };
+            *line += line_ends(&block[used..start]);
+            used = start;
+            if !found || (to == block.len() && !is_last) {
+                return Ok(used);
+            }
+            let row = Row { line: *line, cells: self.separator.cells(&record) };
             if self.holds_data(&row, raw.trim())? {
                 visit(&row)?;
             }
