@@ -86,18 +86,21 @@ impl Pattern {
     /// Visits (row, weight) for each synapse into `column`, by ascending row.
     #[inline(always)]
     pub fn fan_in(&self, column: u32, mut visit: impl FnMut(u32, f32)) {
-        let mut offer = |row: u32, weight: f32| {
-            if !self.is_cut(row, column) {
-                visit(row, weight);
-            }
-        };
         match &self.weights {
             Weights::Matrix { matrix, rows } => {
-                (0..*rows).for_each(|row| offer(row, matrix.get(row as usize, column as usize)));
+                for row in (0..*rows).filter(|&row| !self.is_cut(row, column)) {
+                    visit(row, matrix.get(row as usize, column as usize));
+                }
             }
-            Weights::Kernel { geometry, kernel } => {
-                geometry.fan_in(column, |row, element| offer(row, kernel[element]));
-            }
+            Weights::Kernel { geometry, kernel } => geometry.fan_in(
+                column,
+                #[inline(always)]
+                |row, element| {
+                    if !self.is_cut(row, column) {
+                        visit(row, kernel[element]);
+                    }
+                },
+            ),
         }
     }
 }

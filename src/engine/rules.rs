@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::{directory::Stretch, pattern::NONE, regroup::Regrouper};
 use crate::{
     numeric::random::{Draws, Purpose, Stream},
@@ -116,13 +118,13 @@ impl Generator<'_> {
     }
 
     fn listed(&mut self, pairs: &[(u32, u32)], in_listed_order: bool) {
-        let position_of = self.connect.targets.positions();
-        let member_at = self.targets.by_position(self.connect.targets.len(), |m| m as u32);
+        let member_of: FxHashMap<u32, u32> =
+            self.targets.neurons.iter().copied().zip(0..).collect();
         let mut local: Vec<(u32, u32, u32)> = (0..)
             .zip(pairs)
             .filter_map(|(place, &(source, target))| {
-                let member = member_at[position_of(target)? as usize];
-                (member != NONE && self.allows(source, member)).then_some((source, place, member))
+                let member = *member_of.get(&target)?;
+                self.allows(source, member).then_some((source, place, member))
             })
             .collect();
         if !in_listed_order {

@@ -39,10 +39,6 @@ impl Panel {
         }
     }
 
-    pub fn clear(&mut self) {
-        self.values.as_flattened_mut()[..self.inputs * self.lanes].fill(0.0);
-    }
-
     /// Takes `values[lane][input]`, for a multiple of 16 lanes.
     pub fn load_by_lane(&mut self, inputs: usize, values: &[f32]) {
         self.shape(inputs, values.len() / inputs);

@@ -3,6 +3,7 @@
 //! Kernels are written once, on vectors of a fixed length, and use only operations that IEEE 754
 //! defines exactly. Scalar transcendental functions come from `libm`, never from the platform.
 
+pub mod correlate;
 pub mod crew;
 pub mod dense;
 pub mod lines;

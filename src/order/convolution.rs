@@ -65,6 +65,7 @@ impl Convolution {
     }
 
     /// Visits (source position, kernel index) for each synapse into `target`, by ascending source.
+    #[inline(always)]
     pub fn fan_in(&self, target: u32, mut visit: impl FnMut(u32, usize)) {
         let (rows, columns) = (self.rows, self.columns);
         let (channel, row, column) = split(target, rows.output, columns.output);

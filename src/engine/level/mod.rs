@@ -6,6 +6,7 @@
 mod anatomy;
 mod blocks;
 mod cells;
+mod convolve;
 mod evaluate;
 mod lanes;
 mod saved;

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{CHUNK_ROWS, Chunk, EdgeList, Options, columns::Columns, filter::Filter};
 use crate::{
     formats::{
-        Error, Result,
+        Error, Places, Result,
         node_table::NodeTable,
         table::{Numbers, Row, Table},
         text::{excerpt, excerpts},
@@ -20,23 +20,42 @@ const MAX_EDGES: usize = 500_000_000;
 const MAX_ID_BYTES: usize = 64 << 20;
 
 /// Gives ids their positions: the node table's, or else in order of first mention.
+#[derive(Default)]
 struct Positions {
     nodes: NodeTable,
-    by_id: FxHashMap<Box<str>, u32>,
+    /// Most ids are numbers, which are found without following a pointer to their text.
+    by_number: FxHashMap<u64, u32>,
+    by_text: FxHashMap<Box<str>, u32>,
     id_bytes: usize,
     is_closed: bool,
 }
 
+/// The number that is written exactly so: not `007` or `+7`.
+fn as_number(id: &str) -> Option<u64> {
+    id.parse().ok().filter(|_| id == "0" || !id.starts_with(['0', '+']))
+}
+
 impl Positions {
     fn new(nodes: Option<NodeTable>) -> Self {
-        let is_closed = nodes.is_some();
+        let mut positions = Self { is_closed: nodes.is_some(), ..Self::default() };
         let nodes = nodes.unwrap_or_default();
-        let by_id = nodes.ids.iter().map(|id| id.as_str().into()).zip(0..).collect();
-        Self { by_id, nodes, id_bytes: 0, is_closed }
+        nodes.ids.iter().zip(0..).for_each(|(id, position)| positions.insert(id, position));
+        Self { nodes, ..positions }
+    }
+
+    fn insert(&mut self, id: &str, position: u32) {
+        match as_number(id) {
+            Some(number) => self.by_number.insert(number, position),
+            None => self.by_text.insert(id.into(), position),
+        };
     }
 
     fn of(&mut self, row: &Row<'_>, column: usize, what: &str) -> Result<u32> {
-        if let Some(&position) = self.by_id.get(row.cell(column)) {
+        let known = match as_number(row.cell(column)) {
+            Some(number) => self.by_number.get(&number),
+            None => self.by_text.get(row.cell(column)),
+        };
+        if let Some(&position) = known {
             return Ok(position);
         }
         let id = row.id(column, what)?;
@@ -56,7 +75,7 @@ impl Positions {
             return Err(Error::at(row.line, message));
         }
         let position = self.nodes.ids.len() as u32;
-        self.by_id.insert(id.into(), position);
+        self.insert(id, position);
         self.nodes.ids.push(id.to_owned());
         self.nodes.lines.push(row.line);
         Ok(position)
@@ -123,11 +142,18 @@ impl<'a> Collector<'a> {
                 let message = "the file has over 500 million edges; choose some with --where";
                 return Err(Error::at(row.line, message));
             }
-            self.chunks.last_mut().into_iter().for_each(Chunk::shrink_to_fit);
-            self.chunks.push(Chunk::default());
+            let room = |column: Option<usize>| column.map_or(0, |_| CHUNK_ROWS);
+            let [sources, targets] = [(); 2].map(|()| Vec::with_capacity(CHUNK_ROWS));
+            let mut lines = Places::default();
+            lines.are_rows = !table.has_lines();
+            self.chunks.push(Chunk {
+                pairs: pb::Pairs { sources, targets },
+                weights: Vec::with_capacity(room(self.columns.weight)),
+                delays_ms: Vec::with_capacity(room(self.columns.delay)),
+                lines,
+            });
         }
         let chunk = self.chunks.last_mut().expect("there is a chunk with room");
-        chunk.lines.are_rows = !table.has_lines();
         chunk.lines.push(row.line);
         chunk.pairs.sources.push(source);
         chunk.pairs.targets.push(target);
@@ -176,14 +202,5 @@ impl<'a> Collector<'a> {
         };
         edges.check_ids()?;
         Ok(edges)
-    }
-}
-
-impl Chunk {
-    fn shrink_to_fit(&mut self) {
-        self.pairs.sources.shrink_to_fit();
-        self.pairs.targets.shrink_to_fit();
-        self.weights.shrink_to_fit();
-        self.delays_ms.shrink_to_fit();
     }
 }

@@ -142,7 +142,12 @@ impl Batch<'_> {
         let is_unsigned = column.sort_order() == SortOrder::UNSIGNED;
         let scale = column.type_scale().max(0);
         let whole = |text: &mut String, number: i128| {
-            text.push_str(itoa::Buffer::new().format(number));
+            let mut digits = itoa::Buffer::new();
+            // Narrow numbers are written several times as fast.
+            text.push_str(match i64::try_from(number) {
+                Ok(narrow) => digits.format(narrow),
+                Err(_) => digits.format(number),
+            });
             scale == 0 || write!(text, "e-{scale}").is_ok()
         };
         let bytes = |text: &mut String, bytes: &[u8]| {
