@@ -1,12 +1,17 @@
-"""`fly_lif` against the same equations in Brian2."""
+"""`fly_lif` against the same equations in Brian2, and the recipe for a whole brain."""
 
 import csv
 import json
+import re
+import runpy
+import shlex
+from pathlib import Path
 
 import brian2 as b2
 import numpy as np
 import pytest
 
+ROOT = Path(__file__).parents[2]
 NEURONS, SOURCES, TICKS, DELAY_MS = 40, 20, 3000, 1.8
 EQUATIONS = """
 dv/dt = (-52 * mV - v + g) / (20 * ms) : volt (unless refractory)
@@ -95,3 +100,18 @@ def test_a_stimulated_neuron_follows_its_events(server, tmp_path):
     chance = 1 - np.exp(-0.015)
     rate = len(spikes_of_cells(server, tmp_path, commands)) / 1000
     assert rate == pytest.approx(10_000 * chance / (1 + chance), abs=1.2)
+
+
+def test_the_recipe_ranks_and_silences(server, tmp_path, monkeypatch, capsys):
+    page = (ROOT / "docs/connectomes.md").read_text()
+    command, program = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(ROOT / "benches/peers/fly.py")["generate"]("connectivity.parquet", 0.01, seed=1)
+    done = server.cli(*shlex.split(command.replace("\\\n", ""))[1:])
+    assert "1386 neurons, 150920 synapses" in done.stdout, done.stderr
+    exec(program.replace("Client()", f"Client({server.url!r})"), {})  # noqa: S102
+    rates = np.array(re.findall(r"([\d.]+) Hz -> +([\d.]+) Hz", capsys.readouterr().out), float)
+    assert len(rates) >= 10
+    assert list(rates[:, 0]) == sorted(rates[:, 0], reverse=True)
+    assert rates[0, 0] > 10
+    assert rates[0, 1] == 0
