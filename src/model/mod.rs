@@ -56,6 +56,9 @@ static REGISTRY: &[&Model] = &[
     &level::elementary::LOG,
     &level::elementary::INVERSE,
     &spiking::fly_lif::MODEL,
+    &spiking::nir_if::MODEL,
+    &spiking::nir_lif::MODEL,
+    &spiking::nir_cuba_lif::MODEL,
 ];
 
 pub fn all() -> &'static [&'static Model] {

@@ -14,6 +14,8 @@ pub fn strength(model: &Model, of_spikes: bool) -> f64 {
         "iaf_cond_exp" | "aeif_cond_exp" => (5000.0, 150.0),
         "izhikevich" => (60.0, 25.0),
         "fly_lif" => (400.0, 300.0),
+        "nir_if" => (4.0, 8.0),
+        "nir_lif" | "nir_cuba_lif" => (40.0, 120.0),
         "poisson" => (3000.0, 3000.0),
         _ => (1.5, 1.5),
     };
