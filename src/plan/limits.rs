@@ -25,6 +25,8 @@ pub const MAX_NAME_BYTES: usize = 128;
 /// A neuron's label.
 pub const MAX_LABEL_BYTES: usize = 65_536;
 
+/// The tick of a network that is given none.
+pub const DEFAULT_DT_MS: f64 = 0.1;
 /// The shortest tick.
 pub const MIN_DT_MS: f64 = 1e-6;
 /// The longest tick.

@@ -138,7 +138,7 @@ impl Plan {
             }
         };
         Ok(Self {
-            grid: grid::Grid::new(request.dt_ms.unwrap_or(0.1))?,
+            grid: grid::Grid::new(request.dt_ms.unwrap_or(limits::DEFAULT_DT_MS))?,
             is_spread: placement == pb::Placement::Spread,
             ids: groups::Ids::random(),
             tally: Tally { seed: request.seed.unwrap_or(1), ..Tally::default() },
