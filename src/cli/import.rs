@@ -11,7 +11,8 @@ use super::{
 };
 use crate::{
     error::nearest,
-    formats::{self, Step, edge_list, neat, node_table, onnx, table, text},
+    formats::{self, Step, edge_list, neat, nir, node_table, onnx, table, text},
+    plan::limits::DEFAULT_DT_MS,
     proto::v1 as pb,
 };
 
@@ -45,11 +46,15 @@ pub fn load<'a>(
     file: &'a Path,
     args: &'a args::Edges,
     models: &[pb::Model],
+    dt_ms: Option<f64>,
 ) -> Result<Imported<'a>> {
     let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
-    let (what, read): (_, fn(&Path) -> formats::Result<formats::Model>) = match extension.to_str() {
-        Some("onnx") => ("an ONNX model", onnx::read),
-        Some("json") => ("a NEAT network", |file| neat::parse(&text::read(file, neat::MAX_BYTES)?)),
+    let (what, read): (_, fn(&Path, f64) -> formats::Result<_>) = match extension.to_str() {
+        Some("onnx") => ("an ONNX model", |file, _| onnx::read(file)),
+        Some("nir") => ("a NIR graph", nir::read),
+        Some("json") => {
+            ("a NEAT network", |file, _| neat::parse(&text::read(file, neat::MAX_BYTES)?))
+        }
         Some("yaml" | "yml") => {
             return Err(
                 in_file(file)("this is no edge list; `neurond run` loads network files").into()
@@ -72,7 +77,7 @@ pub fn load<'a>(
         )
         .into());
     }
-    let model = read(file).map_err(in_file(file))?;
+    let model = read(file, dt_ms.unwrap_or(DEFAULT_DT_MS)).map_err(in_file(file))?;
     report(file, &model.notes);
     Ok(Imported { what: what.into(), parts: vec![(file, model.steps)] })
 }
@@ -129,13 +134,16 @@ fn load_edges<'a>(
 
 pub async fn import(args: &args::Import, common: &args::Common) -> Result<()> {
     let remote = Remote::connect(&args.server.server, common).await?;
-    let imported = load(&args.file, &args.edges, &remote.models().await?)?;
-    let upload = Upload { remote: &remote, parts: &imported.parts, stop: interruption() };
     let named = pb::CreateNetworkRequest { network: name_from(&args.file), ..Default::default() };
     let settings = args.network.over(named);
     let name = &settings.network;
+    let existing = remote.network(name).await?;
+    let kept = existing.as_ref().filter(|_| !args.network.replace);
+    let dt_ms = settings.dt_ms.or(kept.map(|network| network.dt_ms));
+    let imported = load(&args.file, &args.edges, &remote.models().await?, dt_ms)?;
+    let upload = Upload { remote: &remote, parts: &imported.parts, stop: interruption() };
 
-    let made = match remote.network(name).await? {
+    let made = match existing {
         None => upload.as_new_network(&settings).await?,
         Some(existing) => {
             let present = settings_of(&existing);

@@ -4,6 +4,7 @@
 pub mod edge_list;
 pub mod neat;
 pub mod network_file;
+pub mod nir;
 pub mod node_table;
 pub mod onnx;
 pub mod samples;

@@ -33,7 +33,7 @@ pub async fn run(args: &args::Run, common: &Common) -> Result<()> {
     let models = remote.models().await?;
     let mut imports = Vec::new();
     if let Some(file) = &args.import {
-        imports.extend(import::load(file, &args.edges, &models)?.parts);
+        imports.extend(import::load(file, &args.edges, &models, settings.dt_ms)?.parts);
         imports.iter_mut().flat_map(|(_, steps)| steps).for_each(|step| step.address("", name));
     }
     let mut new = NewNetwork::claim(&remote, &settings, args.network.replace).await?;

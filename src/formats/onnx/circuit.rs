@@ -46,22 +46,26 @@ pub struct Title {
     pub part: Rc<str>,
 }
 
+/// Parameters and first states by name, with a value for each neuron.
+pub type Variables = Vec<(&'static str, Vec<f64>)>;
+
 pub struct Layer {
     pub title: Title,
     pub function: Function,
     /// One for each neuron.
     pub biases: Vec<f64>,
+    pub variables: Variables,
     pub projections: Vec<Projection>,
 }
 
 pub struct Projection {
     pub source: usize,
-    /// Whether it carries the step before.
-    pub delayed: bool,
+    pub delay_ticks: u32,
     pub wiring: Wiring,
     pub weights: Vec<f64>,
 }
 
+#[derive(Clone)]
 pub enum Wiring {
     /// The sources ascend, and the weights run target by target.
     Dense { sources: Vec<u32>, targets: Range<usize> },
@@ -97,7 +101,8 @@ impl Circuit {
             return Err(format!("the model needs over {MAX_LAYERS} groups; use a smaller one"));
         }
         let (title, biases) = (self.title.clone(), vec![0.0; self.reserve(shape)?]);
-        self.layers.push(Layer { title, function, biases, projections: Vec::new() });
+        let (variables, projections) = (Vec::new(), Vec::new());
+        self.layers.push(Layer { title, function, biases, variables, projections });
         Ok(self.layers.len() - 1)
     }
 
@@ -117,7 +122,7 @@ impl Circuit {
         self.budget.reserve(&[PROJECTION_COST])?;
         self.layers[target].projections.push(Projection {
             source,
-            delayed: false,
+            delay_ticks: 0,
             wiring,
             weights,
         });

@@ -99,9 +99,12 @@ fn spawn(layer: &Layer, group: &Group) -> pb::SpawnRequest {
         ..Default::default()
     };
     request.params.extend(layer.function.alpha.map(|alpha| ("alpha".into(), alpha)));
-    match shared(&layer.biases) {
-        Some(bias) => request.params.extend([("bias".into(), bias)]),
-        None => request.vary.extend([("bias".into(), list(&layer.biases))]),
+    let variables = layer.variables.iter().map(|(name, values)| (*name, values));
+    for (name, values) in variables.chain([("bias", &layer.biases)]) {
+        match shared(values) {
+            Some(value) => request.params.extend([(name.into(), value)]),
+            None => request.vary.extend([(name.into(), list(values))]),
+        }
     }
     request
 }
@@ -114,7 +117,7 @@ fn connect(projection: &Projection, from: &Group, to: &Group) -> Vec<pb::Connect
         weights: Some(
             shared(weights).map_or_else(|| Weights::WeightFrom(list(weights)), Weights::Weight),
         ),
-        delays: projection.delayed.then_some(Delays::DelayTicks(1)),
+        delays: Some(Delays::DelayTicks(projection.delay_ticks)),
         ..Default::default()
     };
     let whole = |rule, weights: &[f64]| request(from.name.clone(), to.name.clone(), rule, weights);

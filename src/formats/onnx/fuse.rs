@@ -52,7 +52,7 @@ fn absorb(layer: &mut Layer, source: &mut Layer, link: &Projection, is_only: boo
     let (count, scales) = (layer.biases.len(), &link.weights);
     let Wiring::Pairs(pairs) = &link.wiring else { return false };
     let straight = pairs.iter().copied().eq((0..count as u32).map(|at| (at, at)));
-    if link.delayed || !straight || source.biases.len() != count {
+    if link.delay_ticks > 0 || !straight || source.biases.len() != count {
         return false;
     }
     let only_copies = is_only
@@ -61,6 +61,7 @@ fn absorb(layer: &mut Layer, source: &mut Layer, link: &Projection, is_only: boo
         && scales.iter().all(|&scale| scale == 1.0);
     if only_copies {
         layer.function = source.function;
+        layer.variables = mem::take(&mut source.variables);
     } else if source.function == Function::SUM
         && source.projections.iter().all(|it| can_scale(it, scales))
     {

@@ -5,17 +5,17 @@
 //! then fused and written as commands.
 
 mod census;
-mod circuit;
-mod emit;
+pub(super) mod circuit;
+pub(super) mod emit;
 mod external;
-mod fuse;
+pub(super) mod fuse;
 mod graph;
 mod inputs;
 mod node;
 mod ops;
 mod schema;
 mod stored;
-mod tensor;
+pub(super) mod tensor;
 mod time;
 
 use std::path::Path;
@@ -25,7 +25,7 @@ use prost::Message;
 use super::{Error, Model, Result, text};
 
 /// A failure is the cause and the cure; the caller adds the place.
-type Outcome<T> = std::result::Result<T, String>;
+pub(super) type Outcome<T> = std::result::Result<T, String>;
 
 const MAX_BYTES: u64 = 512 << 20;
 /// Before this, operators broadcast by other rules.
@@ -52,7 +52,7 @@ fn parse(bytes: &[u8], folder: &Path) -> Outcome<Model> {
 }
 
 /// A name from the file, fit for a terminal.
-fn quoted(name: &str) -> String {
+pub(super) fn quoted(name: &str) -> String {
     let shown: String =
         name.chars().take(200).map(|c| if c.is_control() { '\u{fffd}' } else { c }).collect();
     format!("`{shown}`")

@@ -84,7 +84,7 @@ impl State {
             // Outputs start at 0, so the readers can take the state straight from its source.
             let later = circuit.layers[self.layer..].iter_mut().flat_map(|it| &mut it.projections);
             for projection in later.filter(|it| it.source == self.layer) {
-                (projection.source, projection.delayed) = (source, true);
+                (projection.source, projection.delay_ticks) = (source, 1);
             }
             return Ok(());
         }
@@ -95,7 +95,7 @@ impl State {
         let cancelling = start.iter().enumerate().map(|(at, value)| (started, at, -value));
         let carried = next.neurons()?.iter().enumerate().map(|(at, &source)| (source, at, 1.0));
         circuit.join(self.layer, cancelling.chain(carried))?;
-        circuit.layers[self.layer].projections.iter_mut().for_each(|it| it.delayed = true);
+        circuit.layers[self.layer].projections.iter_mut().for_each(|it| it.delay_ticks = 1);
         Ok(())
     }
 }
