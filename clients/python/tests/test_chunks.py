@@ -39,12 +39,31 @@ def external_weights(network, x, y):
     return first, changed, network.stimulate(z, ROWS)[z].tolist()
 
 
+def parameters(network, x, y):
+    network.connect(x, y)
+    by_name = network.update("y", params={"bias": MATRIX[0]}, source=x, target=y, weight=ROWS)
+    uncut = network.update("x[0:30]", params={"bias": MATRIX[1]})
+    return by_name.neurons, by_name.synapses, uncut.neurons, network.read([x, y], "bias").tolist()
+
+
+def external_and_synaptic_weights(network, x, y):
+    z = network.spawn("z", "linear", 30, weights=MATRIX[0])
+    network.connect(x, y)
+    changed = network.update(z, weights=ROWS, source=x, target=y, weight=MATRIX)
+    each = network.read(z, "weights").tolist()
+    network.update(z, weights=MATRIX[:1], params={"bias": ROWS[0]})
+    return changed.neurons, changed.synapses, each, network.read(z, "weights").tolist()
+
+
 def training(network, x, y):
     network.connect(x, y, weight=neurond.glorot())
     return network.train(x, y, ROWS, MATRIX, epochs=2, validation=(MATRIX[:9], ROWS[:9]))
 
 
-@pytest.mark.parametrize("edit", [matrix, pairs, one_to_one, updates, external_weights, training])
+EDITS = [matrix, pairs, one_to_one, updates, external_weights, training]
+
+
+@pytest.mark.parametrize("edit", [*EDITS, parameters, external_and_synaptic_weights])
 def test_chunks_change_no_result(network, chunked, edit):
     results = []
     for each in (network, chunked):
@@ -69,6 +88,23 @@ def test_rows_whose_reply_is_too_large_are_split(network):
     outputs = network.pass_values(x, rows)[y]
     assert outputs.shape == (1601, 10_000)
     assert_array_equal(outputs[:, -1:], rows)
+
+
+def test_parameters_past_a_chunk_go_in_several_calls(chunked):
+    cells, stub, sent = chunked.spawn("cells", "linear", 60), chunked._transport.neurons, []
+    update = stub.Update
+    stub.Update = lambda request, **options: sent.append(request) or update(request, **options)
+    assert chunked.update(cells, params={"bias": np.arange(60)}).neurons == 60
+    assert [request.neurons[0] for request in sent] == [cells[:25], cells[25:50], cells[50:]]
+
+
+def test_weights_too_many_for_one_message_go_there_and_back(network):
+    weights = np.arange(4001 * 4000, dtype=np.float32).reshape(4001, 4000)
+    cells = network.spawn("cells", "linear", weights=weights)
+    assert (cells.info.inputs, len(cells.info.weights)) == (4000, 0)
+    assert_array_equal(network.read("cells", "weights"), weights.ravel())
+    with pytest.raises(neurond.ServerError, match="RESOURCE_EXHAUSTED"):
+        network.read("cells[0:4001]", "weights")
 
 
 def test_listings_go_past_one_page(network):

@@ -21,13 +21,18 @@ def test_a_weight_matrix_multiplies_rows(network):
     assert (outputs.start_ms, outputs.time_ms) == pytest.approx((0, 0.7))
     assert network.pass_values("x", rows[0])[0].shape == (1, 3)
     assert_allclose(network.synapses().weights, matrix.T.ravel(), rtol=1e-6)
-    with pytest.raises(ValueError, match=r"give \(targets, sources\)"):
-        network.connect(x, y, weight=matrix.T)
+    for ends in [(x, y), ("x", "y")]:
+        with pytest.raises(ValueError, match=r"give \(targets, sources\)"):
+            network.connect(*ends, weight=matrix.T)
+    with pytest.raises(neurond.ServerError, match="no group .z"):
+        network.connect("x", "z", weight=matrix)
 
 
 def test_stimulate_uses_external_weights(network):
     cells = network.spawn("cells", "linear", weights=[[1, 2], [3, 4], [5, 6]])
     assert network.stimulate(cells, [1, 10])[cells].tolist() == [[21, 43, 65]]
+    with pytest.raises(ValueError, match=r"give \(neurons, inputs\)"):
+        network.update(cells, weights=[[1, 3, 5], [2, 4, 6]])
 
 
 def test_rules_and_distributions(network):

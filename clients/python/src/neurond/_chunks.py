@@ -1,19 +1,31 @@
 """Cuts transfers that are too large for one message into several."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import grpc
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neurond._messages import Fields, build, is_listed, one_or_each
-from neurond.selection import Selection, Selector
+from neurond._messages import (
+    Fields,
+    build,
+    is_listed,
+    one_or_each,
+    parameter_fields,
+    spike_time_fields,
+)
+from neurond.errors import ServerError
+from neurond.results import Floats
+from neurond.selection import Selection, Selector, Selectors
 from neurond.v1.neuron_pb2 import Distribution
 from neurond.v1.training_pb2 import TrainRequest
 
 Pairs = tuple[ArrayLike, ArrayLike]
-FLOAT_BYTES = 4
+# Gives the neurons that a selector names, or raises ValueError or KeyError.
+Resolve = Callable[[Any], Selection]
+_FLOAT_BYTES = 4
 _DOUBLE_BYTES = 8
 _PAIR_BYTES = 10
 
@@ -40,14 +52,14 @@ class Wiring:
         values = {**one_or_each("weight", self.weight), **one_or_each("delay_ms", self.delay_ms)}
         return {"source": self.source, "target": self.target, "pairs": pairs, **values}
 
-    def chunks(self, chunk_bytes: int, resolve: Callable[[Any], Selection]) -> list["Wiring"]:
+    def chunks(self, chunk_bytes: int, resolve: Resolve) -> list["Wiring"]:
         """Cuts listed pairs anywhere, and a matrix between its targets."""
         given = {"weight": self.weight, "delay_ms": self.delay_ms}
         lists = {name: np.asarray(values) for name, values in given.items() if is_listed(values)}
         if self.pairs is not None:
             return self._pair_chunks(lists, chunk_bytes)
         if not self.one_to_one:
-            self._check_matrices(lists)
+            self._check_matrices(lists, resolve)
         size = _DOUBLE_BYTES * sum(values.size for values in lists.values())
         dimensions = 1 if self.one_to_one else 2
         if size <= chunk_bytes or any(values.ndim != dimensions for values in lists.values()):
@@ -88,15 +100,113 @@ class Wiring:
             )
         return parts
 
-    def _check_matrices(self, lists: dict[str, NDArray[Any]]) -> None:
+    def _check_matrices(self, lists: dict[str, NDArray[Any]], resolve: Resolve) -> None:
         """The server sees only a flat list, so it would take a transposed matrix."""
-        if isinstance(self.source, Selection) and isinstance(self.target, Selection):
-            shape = (len(self.target), len(self.source))
-            for name, values in lists.items():
-                if values.ndim == 2 and values.shape != shape and values.shape == shape[::-1]:
+        for name, values in lists.items():
+            if _is_oblong(values):
+                ends = (_if_known(resolve, end) for end in (self.target, self.source))
+                shape = tuple(len(end or ()) for end in ends)
+                if values.shape == shape[::-1]:
                     raise ValueError(
                         f"{name} has the shape {values.shape}; give (targets, sources), {shape}"
                     )
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The neurons that an Update names, and what it sets on them."""
+
+    neurons: Any
+    params: Mapping[str, Any]
+    weights: Any
+    spike_times: Mapping[int, ArrayLike] | None
+    silenced: bool | None
+
+    def fields(self) -> Fields:
+        plain = {"neurons": self.neurons, "weights": self.weights, "silenced": self.silenced}
+        return {**plain, **parameter_fields(self.params), **spike_time_fields(self.spike_times)}
+
+    def chunks(self, chunk_bytes: int, resolve: Resolve) -> list["Changes"]:
+        """Cuts between neurons, so that each one's parameters are checked and set together."""
+        lists = {name: np.ravel(each) for name, each in self.params.items() if is_listed(each)}
+        size = _DOUBLE_BYTES * sum(values.size for values in lists.values())
+        matrix = {}
+        if np.ndim(self.weights) == 2 and len(self.weights) > 1:
+            matrix["weights"] = np.asarray(self.weights, np.float32)
+            self._check_matrix(matrix["weights"], resolve)
+        matrix_size = sum(values.nbytes for values in matrix.values())
+        size += matrix_size
+        # Spike times name their neurons by position in the whole selection.
+        if size <= chunk_bytes or self.spike_times:
+            return [self]
+        must_cut = matrix_size > chunk_bytes
+        neurons = resolve(self.neurons) if must_cut else _if_known(resolve, self.neurons)
+        if neurons is None:
+            return [self]
+        _check_lengths({**lists, **matrix}, len(neurons), "neuron")
+        return [
+            replace(
+                self,
+                neurons=neurons[span],
+                params={**self.params, **{name: values[span] for name, values in lists.items()}},
+                weights=matrix["weights"][span] if matrix else self.weights,
+            )
+            for span in spans(len(neurons), size // len(neurons), chunk_bytes)
+        ]
+
+    def _check_matrix(self, matrix: NDArray[Any], resolve: Resolve) -> None:
+        # A single column may be one neuron's weights, which all then share.
+        if _is_oblong(matrix) and matrix.shape[1] > 1:
+            neurons = _if_known(resolve, self.neurons)
+            if neurons is not None and matrix.shape[1] == len(neurons):
+                raise ValueError(
+                    f"weights has the shape {matrix.shape}; "
+                    f"give (neurons, inputs), with {len(neurons)} rows"
+                )
+
+
+def update_parts(
+    changes: Changes, wiring: Wiring, plastic: bool | None, chunk_bytes: int, resolve: Resolve
+) -> list[Fields]:
+    """The Updates that change each neuron and each synapse once."""
+    neurons = [part.fields() for part in changes.chunks(chunk_bytes, resolve)]
+    synapses = [
+        {**part.fields(), "plastic": plastic} for part in wiring.chunks(chunk_bytes, resolve)
+    ]
+    if len(neurons) == 1:
+        return [{**neurons[0], **synapses[0]}, *synapses[1:]]
+    # A full chunk of each would not fit one message, and an Update of nothing is refused.
+    return neurons + [part for part in synapses if any(each is not None for each in part.values())]
+
+
+def read_in_parts(
+    read: Callable[[Selectors], list[Floats]], neurons: Selectors, resolve: Resolve
+) -> list[Floats]:
+    """Halves a Read until its replies fit, since only the server knows how wide they are."""
+    asked = [neurons] if isinstance(neurons, Selector) else list(neurons)
+    try:
+        return read(asked)
+    except ServerError as error:
+        if error.code != grpc.StatusCode.RESOURCE_EXHAUSTED:
+            raise
+        whole = asked if len(asked) != 1 else _if_known(resolve, asked[0])
+        if whole is None or len(whole) < 2:
+            raise
+    middle = len(whole) // 2
+    halves = (whole[:middle], whole[middle:])
+    return [values for half in halves for values in read_in_parts(read, half, resolve)]
+
+
+def _if_known(resolve: Resolve, neurons: Any) -> Selection | None:
+    """None for a selector that only the server can count, or must refuse."""
+    try:
+        return resolve(neurons)
+    except (KeyError, ValueError):
+        return None
+
+
+def _is_oblong(values: NDArray[Any]) -> bool:
+    return values.ndim == 2 and values.shape[0] != values.shape[1]
 
 
 def _check_lengths(lists: dict[str, NDArray[Any]], count: int, what: str) -> None:
@@ -114,6 +224,6 @@ def train_messages(
     rows = 0 if settings.HasField("rows") else None
     for at, array in enumerate(samples):
         flat = array.ravel()
-        for span in spans(len(flat), FLOAT_BYTES, chunk_bytes):
+        for span in spans(len(flat), _FLOAT_BYTES, chunk_bytes):
             part = {"targets" if at % 2 else "values": flat[span]}
             yield build(TrainRequest, {"rows": rows, **(part if at < 2 else {"validation": part})})

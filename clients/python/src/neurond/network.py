@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurond import _files
-from neurond._chunks import FLOAT_BYTES, Pairs, Wiring, spans, train_messages
+from neurond._chunks import Changes, Pairs, Wiring, read_in_parts, train_messages, update_parts
 from neurond._messages import (
     CommandLike,
     Fields,
@@ -27,7 +27,7 @@ from neurond._transport import FilePath, Transport, identify
 from neurond._wire import get_array
 from neurond.errors import ServerError
 from neurond.records import Probes, Records, join_records, recording_fields
-from neurond.results import Floats, Outputs, Synapses, join_outputs, join_synapses
+from neurond.results import Floats, Outputs, Synapses, join_outputs, join_synapses, join_updates
 from neurond.selection import Group, Selection, Selector, Selectors, group_of
 from neurond.session import ClosedLoop, Session
 from neurond.v1 import network_pb2, neuron_pb2, training_pb2
@@ -98,7 +98,7 @@ class Network:
         group = Group(reply.group)
         if later is not None:
             self.update(group, weights=later)
-            return self.group(group.group)
+            group.info.ClearField("weights")
         return group
 
     def connect(
@@ -178,28 +178,11 @@ class Network:
 
         `weights` are the neurons' external weights, and `weight` is the synapses'.
         """
-        external = self._external_weight_chunks(neurons, weights)
-        first, *others = (
-            {**part.fields(), "plastic": plastic}
-            for part in self._chunks(Wiring(source, target, pairs, weight))
-        )
-        first.update(neurons=neurons, silenced=silenced)
-        first.update({**parameter_fields(params), **spike_time_fields(spike_times)})
-        if not external:
-            first["weights"] = weights
-        # An Update that changes nothing is refused.
-        rest = (source, target, pairs, weight, plastic, silenced)
-        is_only_external = not (params or spike_times) and all(given is None for given in rest)
-        parts = external if external and is_only_external else [first, *others, *external]
-        replies = [
-            self._call(self._neurons.Update, neuron_pb2.UpdateRequest, **part) for part in parts
-        ]
-        counting_each_once = replies[-len(external) :] if external else replies
-        return neuron_pb2.UpdateResponse(
-            neurons=sum(reply.neurons for reply in counting_each_once),
-            synapses=sum(reply.synapses for reply in replies),
-            time_ms=replies[-1].time_ms,
-        )
+        changes = Changes(neurons, params or {}, weights, spike_times, silenced)
+        wiring = Wiring(source, target, pairs, weight)
+        parts = update_parts(changes, wiring, plastic, self._transport.chunk_bytes, self._sliceable)
+        kind = neuron_pb2.UpdateRequest
+        return join_updates([self._call(self._neurons.Update, kind, **part) for part in parts])
 
     def apply(self, commands: Iterable[CommandLike]) -> list[Any]:
         """Applies commands, written as in a network file, as one. Returns the reply of each."""
@@ -208,16 +191,6 @@ class Network:
 
     def _chunks(self, wiring: Wiring) -> list[Wiring]:
         return wiring.chunks(self._transport.chunk_bytes, self._sliceable)
-
-    def _external_weight_chunks(self, neurons: Any, weights: Any) -> list[Fields]:
-        """The Updates that set a matrix of external weights, or none if it fits one message."""
-        if np.ndim(weights) != 2 or FLOAT_BYTES * np.size(weights) <= self._transport.chunk_bytes:
-            return []
-        selection, matrix = self._sliceable(neurons), np.asarray(weights, np.float32)
-        if len(matrix) != len(selection):
-            raise ValueError(f"weights has {len(matrix)} rows; give {len(selection)}, one a neuron")
-        parts = spans(len(matrix), matrix[0].nbytes, self._transport.chunk_bytes)
-        return [{"neurons": selection[span], "weights": matrix[span]} for span in parts]
 
     def _sliceable(self, neurons: Any) -> Selection:
         if isinstance(neurons, Selection):
@@ -443,9 +416,13 @@ class Network:
 
     def read(self, neurons: Selectors, variable: str = "output") -> Floats:
         """One variable of each neuron in turn. For `weights`, each neuron's external weights."""
-        kind = neuron_pb2.ReadRequest
-        reply = self._call(self._neurons.Read, kind, neurons=neurons, variable=variable)
-        return np.concatenate([get_array(output, "values") for output in reply.outputs])
+
+        def read_part(part: Selectors) -> list[Floats]:
+            kind = neuron_pb2.ReadRequest
+            reply = self._call(self._neurons.Read, kind, neurons=part, variable=variable)
+            return [get_array(output, "values") for output in reply.outputs]
+
+        return np.concatenate(read_in_parts(read_part, neurons, self._sliceable))
 
     def neurons(self, neurons: Selectors = ()) -> Iterator[neuron_pb2.Neuron]:
         """The living neurons, in order of creation."""

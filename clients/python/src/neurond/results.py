@@ -48,6 +48,15 @@ def join_outputs(replies: Sequence[Any], rows: int) -> Outputs:
     return Outputs(names, arrays, replies[0].start_ms, replies[-1].time_ms)
 
 
+def join_updates(replies: Sequence[neuron_pb2.UpdateResponse]) -> neuron_pb2.UpdateResponse:
+    """Joins the replies to Updates of different neurons and synapses."""
+    return neuron_pb2.UpdateResponse(
+        neurons=sum(reply.neurons for reply in replies),
+        synapses=sum(reply.synapses for reply in replies),
+        time_ms=replies[-1].time_ms,
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Synapses:
     """Columns with an entry for each synapse. Sources and targets are selectors."""
