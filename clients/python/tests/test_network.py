@@ -17,6 +17,7 @@ def test_a_weight_matrix_multiplies_rows(network):
     assert network.connect(x, y, weight=matrix) == 15
     outputs = network.pass_values(x, rows, read=[y, x[:2]])
     assert_allclose(outputs[y], rows @ matrix.T, atol=1e-5)
+    assert x[:2] in outputs and "y" in outputs and x not in outputs
     assert [array.shape for array in outputs] == [(7, 3), (7, 2)]
     assert (outputs.start_ms, outputs.time_ms) == pytest.approx((0, 0.7))
     assert network.pass_values("x", rows[0])[0].shape == (1, 3)
@@ -77,6 +78,13 @@ def test_run_records_spikes_and_samples(network):
     assert np.concatenate([part.spikes[source].indices for part in parts]).tolist() == [300, 2, 300]
 
 
+def test_a_lone_probe_needs_no_list(network):
+    cells = network.spawn("cells", "linear", params={"bias": 3})
+    for probe, variable in [("cells", "output"), (neurond.Probe(cells, "bias"), "bias")]:
+        samples = network.run(ticks=1, probes=probe).samples
+        assert samples[cells, variable].values.tolist() == [[3]]
+
+
 def test_samples_that_come_in_parts_are_joined(network):
     biases = np.arange(600_000)
     cells = network.spawn("cells", "linear", len(biases), params={"bias": biases})
@@ -117,6 +125,14 @@ def test_training_learns_xor_and_spares_the_frozen(network):
     assert len(history) == 300 and seen == history
     assert network.pass_values(x, XOR_VALUES)[y].round().tolist() == XOR_TARGETS
     assert_array_equal(network.synapses(x, hidden[0]).weights, frozen)
+
+
+def test_a_lone_frozen_name_needs_no_list(network):
+    x, held, free = (network.spawn(name, "linear") for name in ("x", "held", "free"))
+    network.connect(x, held, weight=1)
+    network.connect(held, free, weight=1)
+    network.train(x, free, [[1]], [[5]], epochs=3, frozen="held")
+    assert network.synapses(x, held).weights[0] == 1 < network.synapses(held, free).weights[0]
 
 
 def test_a_reward_strengthens_an_eligible_synapse(network):

@@ -1,11 +1,13 @@
 """Calls whose reply is lost while the server is killed and started again."""
 
 import itertools
+import signal
 
 import grpc
 import pytest
 
 import neurond
+from neurond import _transport
 
 
 class LostReply(grpc.RpcError):
@@ -94,6 +96,37 @@ def test_a_run_cut_by_a_restart_ends_where_it_should(restarting, durable):
     restarting.restart()
     assert sum(records.interrupted for records in stream) == 1
     assert durable.describe().time_ms == pytest.approx(500)
+
+
+def test_a_session_repeats_commands_that_were_answered_as_unavailable(monkeypatch):
+    with neurond.LocalServer(nodes=1) as server, neurond.Client(server.url, token="") as client:
+        _, node = server._logs
+        node.kill()
+        server._logs.pop(node)
+        server._wait_for(lambda: not client.nodes())
+        pause, refusals = _transport.Patience.pause_or_raise, []
+
+        def add_a_node_and_pause(patience, code, message):
+            if not refusals:
+                server._launch("node", f"--coordinator={server.url}")
+            refusals.append(message)
+            pause(patience, code, message)
+
+        monkeypatch.setattr(_transport.Patience, "pause_or_raise", add_a_node_and_pause)
+        with client.session() as session:
+            assert session.send({"spawn": {"count": 2}}).group.count == 2
+        assert "no node is available" in refusals[0]
+        assert client.network().describe().neurons == 2
+
+
+def test_a_call_to_a_silent_server_ends(restarting, monkeypatch):
+    monkeypatch.setattr(_transport, "_PING_MS", 1000)
+    with neurond.Client(restarting.server.url, token="", retry_s=0) as client:
+        assert len(client.nodes()) == 1
+        (process,) = restarting.server._logs
+        process.send_signal(signal.SIGSTOP)
+        with pytest.raises(neurond.ServerError, match="UNAVAILABLE"):
+            client.nodes()
 
 
 def test_retries_end(restarting):

@@ -18,6 +18,7 @@ T = TypeVar("T")
 FilePath = str | os.PathLike[str]
 _MESSAGE_BYTES = 64 << 20  # the server's limit
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.02, 0.5
+_PING_MS = 15_000  # the pause between pings, and the wait for an answer
 _PAGE_SIZE = 100_000  # the most that the server allows; it also keeps a page under 4 MiB
 
 
@@ -33,6 +34,11 @@ def open_channel(url: str, tls_ca: FilePath | None, tls_name: str | None) -> grp
         # gRPC would otherwise wait up to two minutes before it dials a restarted server.
         ("grpc.initial_reconnect_backoff_ms", 100),
         ("grpc.max_reconnect_backoff_ms", 1000),
+        # Calls have no deadline, so one to a host that has gone silent would never end.
+        ("grpc.keepalive_time_ms", _PING_MS),
+        ("grpc.keepalive_timeout_ms", _PING_MS),
+        ("grpc.http2.ping_timeout_ms", _PING_MS),
+        ("grpc.http2.max_pings_without_data", 0),
     ]
     if address.startswith(("127.", "localhost:", "[::1]")):
         options.append(("grpc.enable_http_proxy", 0))

@@ -367,7 +367,8 @@ class Network:
         samples = [
             np.asarray(array, np.float32) for array in (values, targets, *(validation or ()))
         ]
-        ends = [(None, entry) if isinstance(entry, Selector) else entry for entry in frozen]
+        entries = [frozen] if isinstance(frozen, Selector) else frozen
+        ends = [(None, entry) if isinstance(entry, Selector) else entry for entry in entries]
         request = self._request(
             training_pb2.TrainRequest,
             inputs=inputs,

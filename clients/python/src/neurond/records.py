@@ -22,7 +22,9 @@ class Probe(NamedTuple):
     interval_ms: float | None = None
 
 
-Probes = Iterable[Probe | tuple[Selector, str] | tuple[Selector, str, float]]
+Probes = (
+    Probe | str | Iterable[Probe | Selector | tuple[Selector, str] | tuple[Selector, str, float]]
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,8 @@ class Records:
 
 def recording_fields(record: Selectors, probes: Probes, interval_ms: float | None) -> Fields:
     recorded = selectors(record)
+    if isinstance(probes, Probe | str):
+        probes = [probes]
     wanted = [Probe(probe) if isinstance(probe, Selector) else Probe(*probe) for probe in probes]
     # Samples are told apart only by selector and variable.
     seen = set()

@@ -31,6 +31,9 @@ class Outputs:
             raise KeyError(f"`{key}` is not among {self.selectors}; add it to `read`")
         return self.arrays[self.selectors.index(str(key))]
 
+    def __contains__(self, selector: object) -> bool:
+        return str(selector) in self.selectors
+
     def __iter__(self) -> Iterator[Floats]:
         return iter(self.arrays)
 

@@ -43,13 +43,28 @@ class Session(AbstractContextManager["Session"]):
                 identify(getattr(command, kind))
         results: list[CommandResult] = []
         if self._retry:
-            self._transport.retry(lambda: self._collect(commands, results))
+            self._collect_patiently(commands, results)
         else:
             try:
                 self._collect(commands, results)
             except grpc.RpcError as error:
                 raise ServerError(error.code(), error.details()) from None
         return [_reply(result) for result in results]
+
+    def _collect_patiently(self, commands: list[Command], results: list[CommandResult]) -> None:
+        patience = self._transport.patience()
+        while True:
+            try:
+                self._collect(commands, results)
+            except grpc.RpcError as error:
+                patience.pause_or_raise(error.code(), error.details())
+            else:
+                if not _ends_unavailable(results):
+                    return
+                patience.pause_or_raise(grpc.StatusCode.UNAVAILABLE, results[-1].error.message)
+            # One that a later command has overtaken cannot be repeated in its place.
+            while _ends_unavailable(results):
+                results.pop()
 
     def _collect(self, commands: list[Command], results: list[CommandResult]) -> None:
         """Sends the commands that have no result yet, and adds their results."""
@@ -76,6 +91,10 @@ class Session(AbstractContextManager["Session"]):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _ends_unavailable(results: list[CommandResult]) -> bool:
+    return bool(results) and _CODES[results[-1].error.code] == grpc.StatusCode.UNAVAILABLE
 
 
 def _reply(result: Any) -> Any:
