@@ -1,13 +1,28 @@
 """Local servers, tokens and TLS."""
 
 import json
+import os
+import signal
 import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import grpc
 import pytest
 
 import neurond
 from neurond.local import find_binary
+
+OWNER = """
+import sys, neurond
+with neurond.LocalServer(nodes=int(sys.argv[1])) as server:
+    print(*(process.pid for process in server._logs), flush=True)
+    sys.stdin.read()
+"""
+# Only turns a hang into a failure.
+PATIENCE_S = 60
 
 
 def test_nodes_are_ready_and_can_be_drained(monkeypatch):
@@ -27,6 +42,47 @@ def test_a_server_that_cannot_start_says_why(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(RuntimeError, match="ended with status 1.*file"):
         neurond.LocalServer(data_dir=tmp_path / "file")
+
+
+@contextmanager
+def python_with_a_server(nodes):
+    """Another Python, at the head of a process group, and the ids of its server's processes."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    command = [sys.executable, "-c", OWNER, str(nodes)]
+    with subprocess.Popen(command, start_new_session=True, **pipes) as python:
+        pids = [int(pid) for pid in python.stdout.readline().split()]
+        try:
+            assert len(pids) == 1 + nodes and all(map(is_running, pids))
+            yield python, pids
+        finally:
+            for pid in filter(is_running, pids):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+
+
+def is_running(pid):
+    """An orphan that has ended stays listed, without a command line, until it is reaped."""
+    try:
+        return bool(Path(f"/proc/{pid}/cmdline").read_bytes())
+    except OSError:
+        return False
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("nodes", [0, 2])
+def test_the_server_ends_when_python_is_killed(nodes):
+    with python_with_a_server(nodes) as (python, pids):
+        python.kill()
+        deadline = time.monotonic() + PATIENCE_S
+        while any(map(is_running, pids)):
+            assert time.monotonic() < deadline, "the server outlived Python"
+            time.sleep(0.02)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_server_is_outside_the_group_that_ctrl_c_reaches():
+    with python_with_a_server(1) as (python, pids):
+        assert python.pid not in map(os.getpgid, pids)
 
 
 def test_a_token_guards_calls_and_streams(monkeypatch):

@@ -69,7 +69,7 @@ class LocalServer(AbstractContextManager["LocalServer"]):
             address = self._wait_for(lambda: _listening_address(log))
             self.url, self.port = f"http://{address}", int(address.rpartition(":")[2])
             for _ in range(nodes):
-                self._launch("node", f"--coordinator={self.url}", "--exit-with-stdin", *node_flags)
+                self._launch("node", f"--coordinator={self.url}", *node_flags)
             with Client(self.url, token=token) as client:
                 self._wait_for(lambda: len(client.nodes()) >= max(1, nodes))
         except BaseException:
@@ -84,11 +84,14 @@ class LocalServer(AbstractContextManager["LocalServer"]):
         log = self._folder / f"{len(self._logs)}.log"
         with log.open("wb") as file:
             process = subprocess.Popen(
-                [self._binary, *arguments, "--log-format=json"],
+                # The pipe closes however Python ends, even by `kill -9`.
+                [self._binary, *arguments, "--exit-with-stdin", "--log-format=json"],
                 stdin=subprocess.PIPE,
                 stdout=file,
                 stderr=file,
                 env=env,
+                # Or Ctrl-C, which a prompt or a notebook survives, would stop the server too.
+                start_new_session=True,
             )
         self._cleanup.enter_context(process)
         self._cleanup.callback(process.kill)
