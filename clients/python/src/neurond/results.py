@@ -31,6 +31,9 @@ class Outputs:
             raise KeyError(f"`{key}` is not among {self.selectors}; add it to `read`")
         return self.arrays[self.selectors.index(str(key))]
 
+    def __contains__(self, selector: object) -> bool:
+        return str(selector) in self.selectors
+
     def __iter__(self) -> Iterator[Floats]:
         return iter(self.arrays)
 
@@ -46,6 +49,15 @@ def join_outputs(replies: Sequence[Any], rows: int) -> Outputs:
     ]
     names = [output.neurons for output in replies[0].outputs]
     return Outputs(names, arrays, replies[0].start_ms, replies[-1].time_ms)
+
+
+def join_updates(replies: Sequence[neuron_pb2.UpdateResponse]) -> neuron_pb2.UpdateResponse:
+    """Joins the replies to Updates of different neurons and synapses."""
+    return neuron_pb2.UpdateResponse(
+        neurons=sum(reply.neurons for reply in replies),
+        synapses=sum(reply.synapses for reply in replies),
+        time_ms=replies[-1].time_ms,
+    )
 
 
 @dataclass(frozen=True, eq=False)
