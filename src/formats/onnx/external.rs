@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use super::{MAX_BYTES, Outcome, quoted, schema};
+use super::{MAX_BYTES, Outcome, schema};
+use crate::formats::text::excerpt;
 
 /// Moves those values into their tensors. They may take `room` bytes in all.
 pub fn inline(graph: &mut schema::Graph, folder: &Path, mut room: u64) -> Outcome<()> {
@@ -12,7 +13,7 @@ pub fn inline(graph: &mut schema::Graph, folder: &Path, mut room: u64) -> Outcom
     let constants = attributes.filter_map(|attribute| attribute.tensor.as_deref_mut());
     for tensor in graph.initializers.iter_mut().chain(constants).filter(|it| it.is_external) {
         tensor.raw = read(&tensor.external, folder, room)
-            .map_err(|cause| format!("tensor {}: {cause}", quoted(&tensor.name)))?;
+            .map_err(|cause| format!("tensor {}: {cause}", excerpt(&tensor.name)))?;
         room -= tensor.raw.len() as u64;
     }
     Ok(())
@@ -25,7 +26,7 @@ fn read(entries: &[schema::Entry], folder: &Path, room: u64) -> Outcome<Vec<u8>>
         entry(key).map(str::parse::<u64>).transpose().map_err(damaged)
     };
     let location = entry("location").ok_or("its external data names no file; export it again")?;
-    let name = quoted(location);
+    let name = excerpt(location);
     let unreadable = |error| format!("{name} holds its values: {error}; put it beside the model");
     // Or a downloaded model could make any file of this machine into weights on a server.
     let path = folder.join(location).canonicalize().map_err(unreadable)?;

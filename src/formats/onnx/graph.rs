@@ -7,7 +7,8 @@ use super::circuit::{Circuit, Function, Title};
 use super::node::Node;
 use super::tensor::Tensor;
 use super::time::Timing;
-use super::{Outcome, emit, fuse, inputs, ops, quoted, schema, stored};
+use super::{Outcome, emit, fuse, inputs, ops, schema, stored};
+use crate::formats::text::excerpt;
 use crate::formats::{INPUT, Model, OUTPUT};
 
 const MAX_NAME_CHARS: usize = 100;
@@ -95,7 +96,7 @@ impl<'a> Translation<'a> {
                          MaxPool's indices; export without it"
                 .into()),
         };
-        value.map_err(|cause| format!("tensor {}: {cause}", quoted(name)))
+        value.map_err(|cause| format!("tensor {}: {cause}", excerpt(name)))
     }
 
     fn spawn_output(&mut self, notes: &mut Vec<String>) -> Outcome<()> {
@@ -105,11 +106,11 @@ impl<'a> Translation<'a> {
             if self.labels.contains(name) {
                 notes.push(format!(
                     "the label {} is left out; take the class with the largest output",
-                    quoted(name)
+                    excerpt(name)
                 ));
                 continue;
             }
-            let place = |cause| format!("output {}: {cause}", quoted(name));
+            let place = |cause| format!("output {}: {cause}", excerpt(name));
             let tensor = self.value(name).map_err(place)?;
             neurons.extend_from_slice(tensor.neurons().map_err(place)?);
             parts.push((name, tensor));
@@ -131,7 +132,7 @@ fn title(node: &schema::Node) -> Title {
     let operator: String = node.operator.escape_debug().take(MAX_NAME_CHARS).collect();
     Title {
         name: name.chars().take(MAX_NAME_CHARS).collect::<String>().into(),
-        part: format!("node {} ({operator})", quoted(name)).into(),
+        part: format!("node {} ({operator})", excerpt(name)).into(),
     }
 }
 
@@ -141,7 +142,7 @@ fn layout(group: &str, parts: &[(&str, Tensor)]) -> String {
     let describe = |(name, tensor): &(&str, Tensor)| {
         let start = end;
         end += tensor.count();
-        format!("{group}[{start}:{end}] is {}, shaped {:?}", quoted(name), tensor.shape)
+        format!("{group}[{start}:{end}] is {}, shaped {:?}", excerpt(name), tensor.shape)
     };
     let shown: Vec<_> = parts.iter().take(MAX_PARTS_SHOWN).map(describe).collect();
     shown.join("; ") + if parts.len() > shown.len() { "; and so on" } else { "" }

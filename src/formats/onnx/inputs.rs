@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use super::Outcome;
 use super::circuit::{Circuit, Function, Title};
 use super::schema::{DOUBLE, FLOAT, Graph, ValueInfo};
 use super::tensor::{Tensor, check_rank, sizes};
 use super::time::Timing;
-use super::{Outcome, quoted};
+use crate::formats::text::excerpt;
 
 /// The inputs that the caller gives; old files also list their weights as inputs.
 pub fn given(graph: &Graph) -> Vec<&ValueInfo> {
@@ -33,7 +34,7 @@ pub fn spawn<'a>(
     let mut parts = Vec::new();
     let mut end = 0;
     for input in given(graph) {
-        let place = |cause| format!("input {}: {cause}", quoted(&input.name));
+        let place = |cause| format!("input {}: {cause}", excerpt(&input.name));
         let shape = row_shape(input, timing).map_err(place)?;
         let start = end;
         end += circuit.reserve(&shape).map_err(place)?;

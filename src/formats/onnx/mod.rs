@@ -50,10 +50,3 @@ fn parse(bytes: &[u8], folder: &Path) -> Outcome<Model> {
     external::inline(graph, folder, MAX_BYTES - bytes.len() as u64)?;
     time::translate(graph, opset)
 }
-
-/// A name from the file, fit for a terminal.
-fn quoted(name: &str) -> String {
-    let shown: String =
-        name.chars().take(200).map(|c| if c.is_control() { '\u{fffd}' } else { c }).collect();
-    format!("`{shown}`")
-}

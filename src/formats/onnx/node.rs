@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 
 use super::tensor::Tensor;
-use super::{Outcome, quoted, schema};
+use super::{Outcome, schema};
+use crate::formats::text::excerpt;
 
 /// The values of `AttributeProto.type`.
 #[derive(Clone, Copy)]
@@ -59,7 +60,7 @@ impl<'a> Node<'a> {
         match self.stored.attributes.iter().find(|it| !understood.contains(&it.name.as_str())) {
             Some(it) => Err(format!(
                 "the attribute {} is not supported as given; export without it",
-                quoted(&it.name)
+                excerpt(&it.name)
             )),
             None => Ok(()),
         }

@@ -1,10 +1,11 @@
 //! Functions of one element.
 
 use super::arithmetic::Operation::{Max, Min};
+use crate::formats::onnx::Outcome;
 use crate::formats::onnx::circuit::{Circuit, Function};
 use crate::formats::onnx::node::Node;
 use crate::formats::onnx::tensor::{Tensor, common_shape};
-use crate::formats::onnx::{Outcome, quoted};
+use crate::formats::text::excerpt;
 
 const MAX_PARAMETER: f64 = 1e30;
 const SELU_ALPHA: f64 = 1.673_263_192_176_818_8;
@@ -70,7 +71,7 @@ impl Activation {
             _ => {
                 return Err(format!(
                     "the activation {} is not supported; use one in docs/onnx.md",
-                    quoted(name)
+                    excerpt(name)
                 ));
             }
         })
@@ -87,7 +88,9 @@ pub fn activation(node: &Node, circuit: &mut Circuit) -> Outcome<Tensor> {
     let activation = match approximation.as_deref() {
         None | Some("none") => Activation::named(node.operator(), |name| node.float(name))?,
         Some("tanh") => Activation::plain(Function::model("gelu_tanh")),
-        Some(other) => return Err(format!("`approximate` is {}; use none or tanh", quoted(other))),
+        Some(other) => {
+            return Err(format!("`approximate` is {}; use none or tanh", excerpt(other)));
+        }
     };
     activation.of(node.input(0)?, circuit)
 }

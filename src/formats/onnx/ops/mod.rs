@@ -16,7 +16,8 @@ pub use recurrent::follows_time;
 use super::circuit::Circuit;
 use super::node::Node;
 use super::tensor::Tensor;
-use super::{Outcome, quoted, schema};
+use super::{Outcome, schema};
+use crate::formats::text::excerpt;
 
 const ML_DOMAIN: &str = "ai.onnx.ml";
 
@@ -56,7 +57,7 @@ pub fn find(node: &schema::Node) -> Outcome<Operator> {
             (ML_DOMAIN, "ZipMap") => Ok(Single(reshape::zip_map)),
             (domain, _) => Err(format!(
                 "this operator of the domain {} is not supported; {GENERAL_CURE}",
-                quoted(domain)
+                excerpt(domain)
             )),
         };
     }

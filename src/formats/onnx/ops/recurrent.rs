@@ -1,11 +1,12 @@
 //! RNN, GRU and LSTM: their operands, and the state that they carry from one tick to the next.
 
 use super::cell::Cell;
+use crate::formats::onnx::Outcome;
 use crate::formats::onnx::circuit::{Circuit, Function};
 use crate::formats::onnx::inputs::fixed_batch;
 use crate::formats::onnx::node::Node;
 use crate::formats::onnx::tensor::Tensor;
-use crate::formats::onnx::{Outcome, quoted};
+use crate::formats::text::excerpt;
 
 /// The axes of time and of the batch in the node's input.
 fn axes(node: &Node) -> (usize, usize) {
@@ -25,7 +26,7 @@ pub fn recurrent(node: &Node, circuit: &mut Circuit) -> Outcome<Vec<Tensor>> {
     if let Some(direction) = node.text("direction").filter(|it| it != "forward") {
         return Err(format!(
             "the direction {} needs steps that are still to come; use a forward layer",
-            quoted(&direction)
+            excerpt(&direction)
         ));
     }
     if !follows_time(node) {

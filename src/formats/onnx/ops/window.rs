@@ -2,11 +2,12 @@
 
 use super::arithmetic::Operation::{Add, Div, Mul};
 use super::arithmetic::per_channel;
+use crate::formats::onnx::Outcome;
 use crate::formats::onnx::circuit::{Circuit, Function, MAX_LIST, Wiring};
 use crate::formats::onnx::inputs::fixed_batch;
 use crate::formats::onnx::node::{Node, malformed, missing};
 use crate::formats::onnx::tensor::{Tensor, extent, misfit, sizes};
-use crate::formats::onnx::{Outcome, quoted};
+use crate::formats::text::excerpt;
 use crate::proto::v1 as pb;
 
 /// How a window slides along one axis.
@@ -59,7 +60,7 @@ fn slides(node: &Node, x: &Tensor, kernel: &[usize], round_up: bool) -> Outcome<
     let list = |name: &'static str, length: usize, least: usize| {
         let list = node.ints(name).map_or(Ok(vec![least; length]), |given| sizes(&given))?;
         let fits = list.len() == length && list.iter().all(|&it| it >= least);
-        if fits { Ok(list) } else { Err(malformed(&quoted(name))) }
+        if fits { Ok(list) } else { Err(malformed(&excerpt(name))) }
     };
     let (strides, dilations) = (list("strides", rank, 1)?, list("dilations", rank, 1)?);
     let pads = list("pads", 2 * rank, 0)?;
@@ -74,7 +75,7 @@ fn slides(node: &Node, x: &Tensor, kernel: &[usize], round_up: bool) -> Outcome<
             "VALID" => (0, 0),
             "SAME_UPPER" => (both / 2, both.div_ceil(2)),
             "SAME_LOWER" => (both.div_ceil(2), both / 2),
-            other => return Err(malformed(&format!("the `auto_pad` {}", quoted(other)))),
+            other => return Err(malformed(&format!("the `auto_pad` {}", excerpt(other)))),
         };
         if round_up && auto_pad == "VALID" {
             return Err("runtimes disagree on `ceil_mode` with VALID; give `pads` instead".into());
