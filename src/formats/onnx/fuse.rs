@@ -4,9 +4,13 @@ use std::mem;
 
 use super::circuit::{Function, Layer, Projection, Wiring};
 
+/// Each merge visits all the weights again, so a chain without a bound would take quadratic time.
+const MAX_MERGES_IN_A_CHAIN: usize = 100;
+
 /// Gives the numbers of the layers that remain. The first layer is the input, the last the output.
 pub fn fuse(layers: &mut [Layer]) -> Vec<usize> {
     let mut readers = count_readers(layers);
+    let mut merges = vec![0; layers.len()];
     for target in 1..layers.len() {
         if readers[target] == 0 || layers[target].function.combine != "sum" {
             continue;
@@ -21,7 +25,9 @@ pub fn fuse(layers: &mut [Layer]) -> Vec<usize> {
                 continue;
             };
             let is_private = from != 0 && readers[from] == 1;
-            if is_private && absorb(layer, source, &projection, is_only) {
+            let has_room = merges[from] < MAX_MERGES_IN_A_CHAIN;
+            if is_private && has_room && absorb(layer, source, &projection, is_only) {
+                merges[target] = merges[target].max(merges[from] + 1);
                 readers[from] = 0;
                 if !mem::replace(&mut titled, true) {
                     layer.title = source.title.clone();
