@@ -78,6 +78,8 @@ pub struct Circuit {
     pub budget: Budget,
     /// The title of new layers.
     pub title: Title,
+    /// For each neuron of the input, whether it is part of an initial state.
+    pub gives_state: Vec<bool>,
 }
 
 impl Circuit {

@@ -99,9 +99,14 @@ fn spawn(layer: &Layer, group: &Group) -> pb::SpawnRequest {
         ..Default::default()
     };
     request.params.extend(layer.function.alpha.map(|alpha| ("alpha".into(), alpha)));
-    match shared(&layer.biases) {
-        Some(bias) => request.params.extend([("bias".into(), bias)]),
-        None => request.vary.extend([("bias".into(), list(&layer.biases))]),
+    let (name, values) = match layer.function.model {
+        // It has no bias.
+        "threshold" => ("threshold", layer.biases.iter().map(|bias| -bias).collect()),
+        _ => ("bias", layer.biases.clone()),
+    };
+    match shared(&values) {
+        Some(value) => request.params.extend([(name.into(), value)]),
+        None => request.vary.extend([(name.into(), list(&values))]),
     }
     request
 }

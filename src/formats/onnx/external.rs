@@ -7,14 +7,19 @@ use std::path::Path;
 use super::{MAX_BYTES, Outcome, schema};
 use crate::formats::text::excerpt;
 
-/// Moves those values into their tensors. They may take `room` bytes in all.
-pub fn inline(graph: &mut schema::Graph, folder: &Path, mut room: u64) -> Outcome<()> {
-    let attributes = graph.nodes.iter_mut().flat_map(|node| &mut node.attributes);
-    let constants = attributes.filter_map(|attribute| attribute.tensor.as_deref_mut());
-    for tensor in graph.initializers.iter_mut().chain(constants).filter(|it| it.is_external) {
-        tensor.raw = read(&tensor.external, folder, room)
+/// Moves those values into their tensors, and takes their bytes from `room`.
+pub fn inline(graph: &mut schema::Graph, folder: &Path, room: &mut u64) -> Outcome<()> {
+    let mut tensors: Vec<_> = graph.initializers.iter_mut().collect();
+    for attribute in graph.nodes.iter_mut().flat_map(|node| &mut node.attributes) {
+        tensors.extend(attribute.tensor.as_deref_mut());
+        if let Some(body) = &mut attribute.graph {
+            inline(body, folder, room)?;
+        }
+    }
+    for tensor in tensors.into_iter().filter(|it| it.is_external) {
+        tensor.raw = read(&tensor.external, folder, *room)
             .map_err(|cause| format!("tensor {}: {cause}", excerpt(&tensor.name)))?;
-        room -= tensor.raw.len() as u64;
+        *room -= tensor.raw.len() as u64;
     }
     Ok(())
 }

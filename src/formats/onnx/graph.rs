@@ -1,26 +1,32 @@
 //! Evaluates a graph's nodes in order.
 
 use std::collections::{HashMap, HashSet};
-use std::mem;
 
 use super::circuit::{Circuit, Function, Title};
 use super::node::Node;
-use super::tensor::Tensor;
+use super::ops::Operator;
+use super::tensor::{ACROSS_BATCH, ACROSS_TIME, Tensor};
 use super::time::Timing;
-use super::{Outcome, emit, fuse, inputs, ops, schema, stored};
+use super::{Outcome, emit, fuse, inputs, loops, ops, schema, stored};
 use crate::formats::text::excerpt;
 use crate::formats::{INPUT, Model, OUTPUT};
 
 const MAX_NAME_CHARS: usize = 100;
 const MAX_PARTS_SHOWN: usize = 20;
 
-pub struct Translation<'a> {
-    graph: &'a schema::Graph,
-    opset: i64,
-    timing: Timing,
-    circuit: Circuit,
+/// The names of the model's graph, or of a Loop's body.
+struct Scope<'a> {
     initializers: HashMap<&'a str, &'a schema::Tensor>,
     values: HashMap<&'a str, Tensor>,
+}
+
+pub struct Translation<'a> {
+    graph: &'a schema::Graph,
+    pub opset: i64,
+    pub timing: Timing,
+    pub circuit: Circuit,
+    /// The innermost is last.
+    scopes: Vec<Scope<'a>>,
     /// The values that are a classifier's choice of class, which no neuron computes.
     labels: HashSet<&'a str>,
     /// Whether the first recurrent node ran along the axis that `timing` takes for time.
@@ -29,37 +35,62 @@ pub struct Translation<'a> {
 
 impl<'a> Translation<'a> {
     pub fn new(graph: &'a schema::Graph, opset: i64, timing: Timing) -> Self {
-        Self {
-            graph,
-            opset,
-            timing,
-            circuit: Circuit::default(),
-            initializers: graph.initializers.iter().map(|it| (it.name.as_str(), it)).collect(),
-            values: HashMap::new(),
-            labels: HashSet::new(),
-            met_time: None,
-        }
+        let (circuit, scopes, labels, met_time) = Default::default();
+        Self { graph, opset, timing, circuit, scopes, labels, met_time }
     }
 
-    pub fn run(&mut self) -> Outcome<Model> {
-        let graph = self.graph;
-        let inputs = inputs::spawn(graph, self.timing, &mut self.circuit)?;
-        let mut notes = vec![layout(INPUT, &inputs)];
-        self.values.extend(inputs);
-        for node in &graph.nodes {
-            self.circuit.title = title(node);
-            self.evaluate(node).map_err(|cause| format!("{}: {cause}", self.circuit.title.part))?;
+    /// Whether `timing` has the right axis for time. Goes only as far as it takes to tell.
+    pub fn probe(mut self) -> Outcome<bool> {
+        self.spawn_input()?;
+        for node in &self.graph.nodes {
+            let outcome = self.evaluate(node);
+            if let Some(met_time) = self.met_time {
+                return Ok(met_time);
+            }
+            outcome?;
         }
+        Ok(false)
+    }
+
+    pub fn run(mut self) -> Outcome<Model> {
+        let mut notes = vec![self.spawn_input()?];
+        self.graph.nodes.iter().try_for_each(|node| self.evaluate(node))?;
         self.spawn_output(&mut notes)?;
-        if self.timing != Timing::Samples {
+        if self.timing.streams() {
             notes.push("each row of a Pass is one time step; Reset starts a new sequence".into());
+            if self.circuit.gives_state.contains(&true) {
+                notes.push("an initial state is read only from a sequence's first row".into());
+            }
         }
-        let mut layers = mem::take(&mut self.circuit.layers);
+        let mut layers = self.circuit.layers;
         let kept = fuse::fuse(&mut layers);
         Ok(Model { steps: emit::steps(layers, &kept)?, notes })
     }
 
-    fn evaluate(&mut self, stored: &'a schema::Node) -> Outcome<()> {
+    pub fn enter(&mut self, graph: &'a schema::Graph) {
+        let initializers = graph.initializers.iter().map(|it| (it.name.as_str(), it)).collect();
+        self.scopes.push(Scope { initializers, values: HashMap::new() });
+    }
+
+    pub fn leave(&mut self) {
+        self.scopes.pop();
+    }
+
+    pub fn bind(&mut self, name: &'a str, value: Tensor) {
+        self.scopes.last_mut().expect("a graph is entered first").values.insert(name, value);
+    }
+
+    /// A failure names the node.
+    pub fn evaluate(&mut self, node: &'a schema::Node) -> Outcome<()> {
+        self.circuit.title = title(node);
+        let part = self.circuit.title.part.clone();
+        self.apply(node).map_err(|cause| {
+            let is_across_batch = cause == ACROSS_TIME && !self.timing.streams();
+            format!("{part}: {}", if is_across_batch { ACROSS_BATCH } else { &cause })
+        })
+    }
+
+    fn apply(&mut self, stored: &'a schema::Node) -> Outcome<()> {
         let outputs = stored.outputs.iter().map(String::as_str);
         let reads_label = stored.inputs.iter().any(|it| self.labels.contains(it.as_str()));
         if ops::gives_label(stored, reads_label) {
@@ -70,24 +101,41 @@ impl<'a> Translation<'a> {
         let inputs =
             stored.inputs.iter().map(|it| (!it.is_empty()).then(|| self.value(it)).transpose());
         let inputs = inputs.collect::<Outcome<_>>()?;
-        let node = Node::new(stored, self.opset, self.timing.steps(), inputs);
-        if ops::is_recurrent(&stored.operator) {
-            self.met_time.get_or_insert_with(|| ops::follows_time(&node));
-        }
-        let results = operator.apply(&node, &mut self.circuit)?;
+        let node = Node::new(stored, self.opset, self.timing, inputs);
+        let results = match operator {
+            Operator::Single(operator) => vec![operator(&node, &mut self.circuit)?],
+            Operator::Several(operator) => {
+                if ops::is_recurrent(&stored.operator) {
+                    self.met_time.get_or_insert_with(|| ops::follows_time(&node));
+                }
+                operator(&node, &mut self.circuit)?
+            }
+            Operator::Loop => loops::evaluate(&node, self)?,
+        };
         node.check_understood()?;
-        self.values.extend(outputs.zip(results));
+        outputs.zip(results).for_each(|(name, result)| self.bind(name, result));
         Ok(())
     }
 
-    fn value(&mut self, name: &str) -> Outcome<Tensor> {
-        let budget = &mut self.circuit.budget;
-        if let Some(value) = self.values.get(name) {
+    fn scope_of<'s>(scopes: &'s [Scope<'a>], name: &str) -> Option<&'s Scope<'a>> {
+        let has = |it: &&Scope| it.values.contains_key(name) || it.initializers.contains_key(name);
+        scopes.iter().rfind(has)
+    }
+
+    /// Whether the name stands for neurons.
+    pub fn is_signal(&self, name: &str) -> bool {
+        let value = Self::scope_of(&self.scopes, name).and_then(|it| it.values.get(name));
+        value.is_some_and(|it| !it.is_constant())
+    }
+
+    pub fn value(&mut self, name: &str) -> Outcome<Tensor> {
+        let (scope, budget) = (Self::scope_of(&self.scopes, name), &mut self.circuit.budget);
+        if let Some(value) = scope.and_then(|it| it.values.get(name)) {
             // Most operators work in proportion to what they read.
             budget.reserve(&value.shape)?;
             return Ok(value.clone());
         }
-        let value = match self.initializers.get(name) {
+        let value = match scope.and_then(|it| it.initializers.get(name)) {
             Some(initializer) => stored::decode(initializer, budget),
             None if self.labels.contains(name) => {
                 Err("neurons cannot use the result of ArgMax; end the model before it".into())
@@ -97,6 +145,15 @@ impl<'a> Translation<'a> {
                 .into()),
         };
         value.map_err(|cause| format!("tensor {}: {cause}", excerpt(name)))
+    }
+
+    /// Gives the note on the input's layout.
+    fn spawn_input(&mut self) -> Outcome<String> {
+        self.enter(self.graph);
+        let inputs = inputs::spawn(self.graph, self.timing, &mut self.circuit)?;
+        let note = layout(INPUT, &inputs);
+        inputs.into_iter().for_each(|(name, part)| self.bind(name, part));
+        Ok(note)
     }
 
     fn spawn_output(&mut self, notes: &mut Vec<String>) -> Outcome<()> {

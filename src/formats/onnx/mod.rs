@@ -6,11 +6,13 @@
 
 mod census;
 mod circuit;
+mod clock;
 mod emit;
 mod external;
 mod fuse;
 mod graph;
 mod inputs;
+mod loops;
 mod node;
 mod ops;
 mod schema;
@@ -47,6 +49,6 @@ fn parse(bytes: &[u8], folder: &Path) -> Outcome<Model> {
     if opset < OLDEST_OPSET {
         return Err(format!("opset {opset} is too old; export with {OLDEST_OPSET} or later"));
     }
-    external::inline(graph, folder, MAX_BYTES - bytes.len() as u64)?;
+    external::inline(graph, folder, &mut (MAX_BYTES - bytes.len() as u64))?;
     time::translate(graph, opset)
 }

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use super::tensor::Tensor;
+use super::time::Timing;
 use super::{Outcome, schema};
 use crate::formats::text::excerpt;
 
@@ -13,6 +14,7 @@ enum Kind {
     Int = 2,
     Text = 3,
     Tensor = 4,
+    Graph = 5,
     Floats = 6,
     Ints = 7,
     Texts = 8,
@@ -21,7 +23,8 @@ enum Kind {
 pub struct Node<'a> {
     pub stored: &'a schema::Node,
     pub opset: i64,
-    /// The length of the time axis.
+    pub timing: Timing,
+    /// The length of the axis along which the rows run.
     pub steps: usize,
     pub inputs: Vec<Option<Tensor>>,
     understood: RefCell<Vec<&'static str>>,
@@ -31,10 +34,17 @@ impl<'a> Node<'a> {
     pub fn new(
         stored: &'a schema::Node,
         opset: i64,
-        steps: usize,
+        timing: Timing,
         inputs: Vec<Option<Tensor>>,
     ) -> Self {
-        Self { stored, opset, steps, inputs, understood: RefCell::default() }
+        Self {
+            stored,
+            opset,
+            timing,
+            steps: timing.steps(),
+            inputs,
+            understood: RefCell::default(),
+        }
     }
 
     pub fn operator(&self) -> &str {
@@ -104,6 +114,19 @@ impl<'a> Node<'a> {
 
     pub fn tensor(&self, name: &'static str) -> Option<&'a schema::Tensor> {
         self.attribute(name, Kind::Tensor)?.tensor.as_deref()
+    }
+
+    pub fn graph(&self, name: &'static str) -> Option<&'a schema::Graph> {
+        self.attribute(name, Kind::Graph)?.graph.as_deref()
+    }
+
+    /// Refuses an operand `sequence_lens` that leaves out any of `length` steps.
+    pub fn check_whole_lengths(&self, at: usize, length: usize) -> Outcome<()> {
+        let is_whole = |lengths: &[f64]| lengths.iter().all(|&it| it == length as f64);
+        if self.optional(at).is_none_or(|lengths| lengths.numbers().is_ok_and(is_whole)) {
+            return Ok(());
+        }
+        Err("`sequence_lens` is not supported; export without packing or masking".into())
     }
 
     pub fn int_input(&self, at: usize) -> Outcome<Option<Vec<i64>>> {

@@ -63,7 +63,8 @@ pub enum Elements {
 #[derive(Clone)]
 pub struct Tensor {
     pub shape: Vec<usize>,
-    /// The axis along which a sequence runs. Its size in `shape` is 1: the present step.
+    /// The axis along which the rows of a Pass run: time, or a fixed batch. `shape` and `elements`
+    /// hold only the present row's part of it, which is one index unless a Reshape merged axes.
     pub time: Option<usize>,
     pub elements: Elements,
 }
@@ -87,6 +88,11 @@ impl Tensor {
 
     pub fn shaped(&self, shape: Vec<usize>, time: Option<usize>) -> Self {
         Self { shape, time, elements: self.elements.clone() }
+    }
+
+    /// The elements as a list.
+    pub fn flat(&self) -> Self {
+        self.shaped(vec![self.count()], None)
     }
 
     pub fn count(&self) -> usize {
@@ -123,7 +129,7 @@ impl Tensor {
     pub fn full_shape(&self, steps: usize) -> Vec<usize> {
         let mut shape = self.shape.clone();
         if let Some(time) = self.time {
-            shape[time] = steps;
+            shape[time] *= steps;
         }
         shape
     }
@@ -184,6 +190,24 @@ impl Tensor {
         Ok(self.pick(shape, self.time, &positions))
     }
 
+    /// One slice of a constant whose slices along `axis` are all alike. Any other tensor stays.
+    pub fn without_repeats(&self, axis: usize, budget: &mut Budget) -> Outcome<Self> {
+        if let (Ok(values @ [_, ..]), Some(size @ 2..)) = (self.numbers(), self.shape.get(axis)) {
+            let inner = strides(&self.shape)[axis];
+            let repeats = |block: &[f64]| block[inner..] == block[..block.len() - inner];
+            if values.chunks(inner * size).all(repeats) {
+                return self.take(axis, &[0], budget);
+            }
+        }
+        Ok(self.clone())
+    }
+
+    /// As an operand beside `other`, without a constant's copies for the other rows.
+    pub fn beside(&self, other: &Self, budget: &mut Budget) -> Outcome<Self> {
+        let axis = other.time.and_then(|it| (it + self.shape.len()).checked_sub(other.shape.len()));
+        axis.map_or_else(|| Ok(self.clone()), |axis| self.without_repeats(axis, budget))
+    }
+
     pub fn broadcast(&self, shape: &[usize], budget: &mut Budget) -> Outcome<Self> {
         if common_shape(&self.shape, shape)? != shape {
             return Err(misfit(&self.shape, shape));
@@ -191,7 +215,7 @@ impl Tensor {
         budget.reserve(shape)?;
         let added = shape.len() - self.shape.len();
         let time = self.time.map(|time| time + added);
-        if time.is_some_and(|time| shape[time] != 1) {
+        if time.is_some_and(|time| shape[time] != self.shape[time - added]) {
             return Err(ACROSS_TIME.into());
         }
         let own = strides(&self.shape).into_iter().zip(&self.shape);
@@ -202,7 +226,10 @@ impl Tensor {
 }
 
 pub const ACROSS_TIME: &str = "it works across time steps, but the network sees one step at a \
-                               time; use each step by itself, or only the last";
+                               time; use each step by itself or only the last, or export with a \
+                               fixed length";
+pub const ACROSS_BATCH: &str = "it works across the samples of a batch, but the network sees one \
+                                at a time; export with a batch of 1, or a dynamic one";
 
 pub fn misfit(one: &[usize], other: &[usize]) -> String {
     format!("the shapes {one:?} and {other:?} do not fit, with a batch of 1; check the export")

@@ -1,17 +1,24 @@
-//! Finds the input axis that a recurrent network takes for time, which ONNX does not declare.
+//! Decides what a row of the input is. ONNX does not declare which axis is time.
 
 use super::graph::Translation;
 use super::schema::Graph;
+use super::tensor::Tensor;
 use super::{Outcome, inputs, ops};
 use crate::formats::Model;
 
 /// Lengths that stand in for a dynamic time axis: primes, so that no other size is taken for them.
 const TRIAL_STEPS: [usize; 2] = [1_000_003, 1_000_033];
+/// Short, because the axis on trial may be the batch, by which initial states are sized.
+const PROBE_STEPS: usize = 101;
 
 /// What a row of the input is.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Timing {
-    Samples,
+    /// One sample of a batch that lies along `axis`. Recurrent nodes are unrolled.
+    Samples {
+        axis: usize,
+        batch: usize,
+    },
     /// A step of a model that was exported for one step.
     SingleStep,
     Sequence {
@@ -21,45 +28,115 @@ pub enum Timing {
 }
 
 impl Timing {
+    /// The input axis along which the rows run, if there are several.
     pub fn axis(self) -> Option<usize> {
-        if let Self::Sequence { axis, .. } = self { Some(axis) } else { None }
+        match self {
+            Self::Samples { axis, batch: 2.. } | Self::Sequence { axis, .. } => Some(axis),
+            _ => None,
+        }
     }
 
+    /// The length of that axis.
     pub fn steps(self) -> usize {
-        if let Self::Sequence { steps, .. } = self { steps } else { 1 }
+        match self {
+            Self::Samples { batch: steps, .. } | Self::Sequence { steps, .. } => steps,
+            Self::SingleStep => 1,
+        }
+    }
+
+    /// Whether state carries over from one row to the next.
+    pub fn streams(self) -> bool {
+        !matches!(self, Self::Samples { .. })
+    }
+
+    /// Whether each index of this axis of `x` is one step of the stream.
+    pub fn steps_along(self, x: &Tensor, axis: usize) -> bool {
+        let is_time = self == Self::SingleStep || (self.streams() && x.time == Some(axis));
+        is_time && x.shape.get(axis) == Some(&1)
     }
 }
 
+/// The first input's shape, with 0 for a dynamic axis, and the graph that it feeds.
+struct Subject<'a> {
+    graph: &'a Graph,
+    opset: i64,
+    shape: Vec<usize>,
+}
+
 pub fn translate(graph: &Graph, opset: i64) -> Outcome<Model> {
-    let attempt = |timing| {
-        let mut translation = Translation::new(graph, opset, timing);
-        (translation.run(), translation.met_time)
-    };
-    if !graph.nodes.iter().any(|node| ops::is_recurrent(&node.operator)) {
-        return attempt(Timing::Samples).0;
-    }
     // An input without a usable shape is refused by any attempt.
     let first = inputs::given(graph).first().and_then(|it| inputs::declared_shape(it).ok());
-    let shape = first.unwrap_or_default();
-    let mut early_failure = None;
-    for axis in (0..shape.len().saturating_sub(1).min(2)).filter(|&axis| shape[axis] != 1) {
-        let is_dynamic = shape[axis] == 0;
-        let steps = if is_dynamic { TRIAL_STEPS[0] } else { shape[axis] };
-        match attempt(Timing::Sequence { axis, steps }) {
-            (Ok(model), Some(true)) if is_dynamic => {
-                let other = attempt(Timing::Sequence { axis, steps: TRIAL_STEPS[1] }).0?;
-                if let Some((step, _)) = model.steps.iter().zip(&other.steps).find(|(a, b)| a != b)
-                {
-                    return Err(step.origin.blame(
-                        "it computes with the length of the sequence; export with a fixed length",
-                    ));
-                }
-                return Ok(model);
+    let subject = Subject { graph, opset, shape: first.unwrap_or_default() };
+    if !graph.nodes.iter().any(|node| ops::is_recurrent(&node.operator)) {
+        return subject.samples(0);
+    }
+    let first_axis = subject.is_time(0);
+    let batch_axis = usize::from(first_axis != Ok(false));
+    let streamed = if first_axis == Ok(true) {
+        subject.streamed(0)
+    } else {
+        match subject.is_time(1) {
+            Ok(true) => subject.streamed(1),
+            other => {
+                other.and(first_axis).and_then(|_| subject.translation(Timing::SingleStep).run())
             }
-            (outcome, Some(true)) => return outcome,
-            (outcome, None) => early_failure = outcome.err(),
-            (_, Some(false)) => {}
+        }
+    };
+    streamed.or_else(|obstacle| subject.unrolled(batch_axis, obstacle))
+}
+
+impl Subject<'_> {
+    fn translation(&self, timing: Timing) -> Translation<'_> {
+        Translation::new(self.graph, self.opset, timing)
+    }
+
+    /// The size of an axis that is not the last, which holds the features.
+    fn leading(&self, axis: usize) -> Option<usize> {
+        (axis + 1 < self.shape.len()).then(|| self.shape[axis])
+    }
+
+    fn samples(&self, axis: usize) -> Outcome<Model> {
+        let batch = self.leading(axis).unwrap_or(1).max(1);
+        self.translation(Timing::Samples { axis, batch }).run()
+    }
+
+    fn is_time(&self, axis: usize) -> Outcome<bool> {
+        let steps = match self.leading(axis) {
+            None | Some(1) => return Ok(false),
+            Some(0) => PROBE_STEPS,
+            Some(steps) => steps,
+        };
+        self.translation(Timing::Sequence { axis, steps }).probe()
+    }
+
+    fn streamed(&self, axis: usize) -> Outcome<Model> {
+        let run = |steps| self.translation(Timing::Sequence { axis, steps }).run();
+        if self.shape[axis] > 0 {
+            return run(self.shape[axis]);
+        }
+        let (model, other) = (run(TRIAL_STEPS[0])?, run(TRIAL_STEPS[1])?);
+        match model.steps.iter().zip(&other.steps).find(|(a, b)| a != b) {
+            Some((step, _)) => Err(step
+                .origin
+                .blame("it computes with the length of the sequence; export with a fixed length")),
+            None => Ok(model),
         }
     }
-    early_failure.map_or_else(|| attempt(Timing::SingleStep).0, Err)
+
+    /// A whole sequence to a row, for a model that `obstacle` keeps from streaming.
+    fn unrolled(&self, batch_axis: usize, obstacle: String) -> Outcome<Model> {
+        if self.shape.iter().enumerate().any(|(axis, &size)| size == 0 && axis != batch_axis) {
+            return Err(obstacle);
+        }
+        let cause = obstacle.rsplit_once("; ").map_or(&*obstacle, |(cause, _cure)| cause);
+        let why = format!("the steps are unrolled because of {cause}");
+        match self.samples(batch_axis) {
+            Ok(mut model) => {
+                model.notes.push(format!("each row of a Pass is a whole sequence; {why}"));
+                Ok(model)
+            }
+            Err(error) if error == obstacle => Err(error),
+            Err(error) => Err(format!("{error} ({why})")),
+        }
+    }
 }

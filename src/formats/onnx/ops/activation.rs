@@ -1,28 +1,34 @@
 //! Functions of one element.
 
-use super::arithmetic::Operation::{Max, Min};
+use std::f64::consts::SQRT_2;
+
+use super::arithmetic::Operation::{Add, Max, Min, Mul, Sub};
 use crate::formats::onnx::Outcome;
 use crate::formats::onnx::circuit::{Circuit, Function};
 use crate::formats::onnx::node::Node;
 use crate::formats::onnx::tensor::{Tensor, common_shape};
 use crate::formats::text::excerpt;
 
+/// Keeps a divisor that is not 0 away from the numbers whose inverse overflows `f32`.
+const NUDGE: f64 = 1e-20;
 const MAX_PARAMETER: f64 = 1e30;
 const SELU_ALPHA: f64 = 1.673_263_192_176_818_8;
 const SELU_GAMMA: f64 = 1.050_701_022_148_132_3;
 
-/// `gain * function(scale * x + offset)`.
+/// `gain * function(scale * x + offset) + shift`, times `x` if it `is_gate`.
 #[derive(Clone, Copy)]
 pub struct Activation {
     function: Function,
     scale: f64,
     offset: f64,
     gain: f64,
+    shift: f64,
+    is_gate: bool,
 }
 
 impl Activation {
     fn plain(function: Function) -> Self {
-        Self { function, scale: 1.0, offset: 0.0, gain: 1.0 }
+        Self { function, scale: 1.0, offset: 0.0, gain: 1.0, shift: 0.0, is_gate: false }
     }
 
     /// The activation that ONNX calls `name`, in any letter case. It asks for each parameter that
@@ -37,6 +43,7 @@ impl Activation {
         Ok(match name.to_ascii_lowercase().as_str() {
             "abs" => model("abs"),
             "exp" => model("exp"),
+            "expm1" => Self { shift: -1.0, ..model("exp") },
             "gelu" => model("gelu"),
             "hardswish" => model("hard_swish"),
             "mish" => model("mish"),
@@ -48,6 +55,19 @@ impl Activation {
             "tanh" => model("tanh"),
             "neg" => Self { scale: -1.0, ..model("linear") },
             "elu" => with_alpha("elu", given("alpha", 1.0)),
+            "celu" => match given("alpha", 1.0) {
+                gain if gain > 0.0 => Self { scale: gain.recip(), gain, ..with_alpha("elu", 1.0) },
+                other => return Err(format!("`alpha` is {other}; use one above 0")),
+            },
+            // `x > alpha` is the opposite of `alpha - x >= 0`.
+            "thresholdedrelu" => Self {
+                scale: -1.0,
+                offset: given("alpha", 1.0),
+                gain: -1.0,
+                shift: 1.0,
+                is_gate: true,
+                ..model("threshold")
+            },
             "leakyrelu" => with_alpha("leaky_relu", given("alpha", 0.01)),
             "hardsigmoid" => Self {
                 scale: given("alpha", 0.2),
@@ -78,8 +98,11 @@ impl Activation {
     }
 
     pub fn of(self, x: &Tensor, circuit: &mut Circuit) -> Outcome<Tensor> {
-        let y = circuit.map(self.function, x, self.scale, self.offset)?;
-        if self.gain == 1.0 { Ok(y) } else { circuit.map(Function::SUM, &y, self.gain, 0.0) }
+        let mut y = circuit.map(self.function, x, self.scale, self.offset)?;
+        if (self.gain, self.shift) != (1.0, 0.0) {
+            y = circuit.map(Function::SUM, &y, self.gain, self.shift)?;
+        }
+        if self.is_gate { Mul.of(x, &y, circuit) } else { Ok(y) }
     }
 }
 
@@ -93,6 +116,26 @@ pub fn activation(node: &Node, circuit: &mut Circuit) -> Outcome<Tensor> {
         }
     };
     activation.of(node.input(0)?, circuit)
+}
+
+pub fn p_relu(node: &Node, circuit: &mut Circuit) -> Outcome<Tensor> {
+    let (x, slopes) = (node.input(0)?, node.input(1)?);
+    if let [slope] = slopes.numbers()? {
+        return circuit.map(Function::with_alpha("leaky_relu", *slope), x, 1.0, 0.0);
+    }
+    let above = circuit.map(Function::model("relu"), x, 1.0, 0.0)?;
+    let below = circuit.map(Function::model("relu"), x, -1.0, 0.0)?;
+    Sub.of(&above, &Mul.of(&below, slopes, circuit)?, circuit)
+}
+
+/// With `u = sqrt(2) x`, `erf(x)` is exactly `(gelu(u) + gelu(-u)) / u`, and `inverse` gives the
+/// right 0 at 0.
+pub fn erf(node: &Node, circuit: &mut Circuit) -> Outcome<Tensor> {
+    let (x, gelu) = (node.input(0)?, Function::model("gelu"));
+    let (one, other) = (circuit.map(gelu, x, SQRT_2, 0.0)?, circuit.map(gelu, x, -SQRT_2, 0.0)?);
+    let inverse = circuit.map(Function::model("inverse"), x, SQRT_2, NUDGE)?;
+    let erf = Mul.of(&Add.of(&one, &other, circuit)?, &inverse, circuit)?;
+    if node.operator() == "Erfc" { circuit.map(Function::SUM, &erf, -1.0, 1.0) } else { Ok(erf) }
 }
 
 pub fn clip(node: &Node, circuit: &mut Circuit) -> Outcome<Tensor> {

@@ -21,6 +21,7 @@ use Operation::{Add, Div, Max, Min, Mul, Sub};
 impl Operation {
     /// Broadcasts the two, and folds them if both are constant.
     pub fn of(self, a: &Tensor, b: &Tensor, circuit: &mut Circuit) -> Outcome<Tensor> {
+        let (a, b) = (&a.beside(b, &mut circuit.budget)?, &b.beside(a, &mut circuit.budget)?);
         let shape = common_shape(&a.shape, &b.shape)?;
         let wide_a = a.broadcast(&shape, &mut circuit.budget)?;
         let wide_b = b.broadcast(&shape, &mut circuit.budget)?;
@@ -72,7 +73,7 @@ impl Operation {
     }
 }
 
-pub fn mapped(constant: &Tensor, function: impl Fn(f64) -> f64) -> Outcome<Tensor> {
+fn mapped(constant: &Tensor, function: impl Fn(f64) -> f64) -> Outcome<Tensor> {
     let values = constant.numbers()?.iter().map(|&it| function(it)).collect();
     Ok(Tensor::constant(constant.shape.clone(), values, false))
 }

@@ -7,7 +7,7 @@ use super::arithmetic::Operation::{Add, Mul};
 use super::dense::dense;
 use crate::formats::onnx::Outcome;
 use crate::formats::onnx::circuit::{Circuit, Function};
-use crate::formats::onnx::node::{Node, malformed};
+use crate::formats::onnx::node::{Node, malformed, missing};
 use crate::formats::onnx::tensor::Tensor;
 
 /// The places of the operands W, R, B and P.
@@ -16,17 +16,25 @@ const STATE_WEIGHTS: usize = 2;
 const BIASES: usize = 3;
 const PEEPHOLES: usize = 7;
 
-pub struct Cell<'a> {
-    node: &'a Node<'a>,
+pub struct Cell {
     name: Rc<str>,
-    x: Tensor,
+    /// This direction's part of W, R, B and P, by their places.
+    operands: [Option<Tensor>; PEEPHOLES + 1],
     pub units: usize,
     gates: usize,
     activations: Vec<Activation>,
+    clip: f64,
+    input_forget: bool,
+    linear_before_reset: bool,
 }
 
-impl<'a> Cell<'a> {
-    pub fn new(node: &'a Node<'a>, x: Tensor, circuit: &Circuit) -> Outcome<Self> {
+impl Cell {
+    pub fn new(
+        node: &Node,
+        features: usize,
+        (direction, directions): (usize, usize),
+        circuit: &mut Circuit,
+    ) -> Outcome<Self> {
         let (gates, usual): (usize, &[&str]) = match node.operator() {
             "LSTM" => (4, &["Sigmoid", "Tanh", "Tanh"]),
             "GRU" => (3, &["Sigmoid", "Tanh"]),
@@ -36,21 +44,35 @@ impl<'a> Cell<'a> {
         if units == 0 || node.int("hidden_size").is_some_and(|it| it != units as i64) {
             return Err(malformed("`hidden_size`"));
         }
+        let mut operands: [_; PEEPHOLES + 1] = Default::default();
         for (at, name, shape) in [
-            (INPUT_WEIGHTS, "W", &[1, gates * units, x.count()][..]),
-            (STATE_WEIGHTS, "R", &[1, gates * units, units]),
-            (BIASES, "B", &[1, 2 * gates * units]),
-            (PEEPHOLES, "P", &[1, 3 * units]),
+            (INPUT_WEIGHTS, "W", &[directions, gates * units, features][..]),
+            (STATE_WEIGHTS, "R", &[directions, gates * units, units]),
+            (BIASES, "B", &[directions, 2 * gates * units]),
+            (PEEPHOLES, "P", &[directions, 3 * units]),
         ] {
-            if let Some(given) = node.optional(at) {
-                given.numbers()?;
-                if given.shape != shape {
-                    return Err(malformed(&format!("the shape of {name}")));
-                }
+            let Some(given) = node.optional(at) else { continue };
+            given.numbers()?;
+            if given.shape != shape {
+                return Err(malformed(&format!("the shape of {name}")));
             }
+            operands[at] = Some(match directions {
+                1 => given.clone(),
+                _ => given.take(0, &[direction], &mut circuit.budget)?,
+            });
         }
-        let activations = activations(node, usual)?;
-        Ok(Self { node, name: circuit.title.name.clone(), x, units, gates, activations })
+        let suffix = if direction == 0 { "" } else { ".reverse" };
+        let activations = activations(node, &usual.repeat(directions))?;
+        Ok(Self {
+            name: format!("{}{suffix}", circuit.title.name).into(),
+            operands,
+            units,
+            gates,
+            activations: activations[direction * usual.len()..][..usual.len()].to_vec(),
+            clip: node.float("clip").unwrap_or(f64::MAX),
+            input_forget: node.operator() == "LSTM" && node.flag("input_forget"),
+            linear_before_reset: node.operator() == "GRU" && node.flag("linear_before_reset"),
+        })
     }
 
     /// Names the next layers after their role.
@@ -59,33 +81,44 @@ impl<'a> Cell<'a> {
     }
 
     /// The states after this step: h, and for an LSTM c.
-    pub fn step(&self, before: &[Tensor], circuit: &mut Circuit) -> Outcome<Vec<Tensor>> {
-        match (self.node.operator(), before) {
-            (_, [h, c]) => self.lstm(h, c, circuit),
-            ("GRU", _) => Ok(vec![self.gru(&before[0], circuit)?]),
+    pub fn step(
+        &self,
+        x: &Tensor,
+        before: &[Tensor],
+        circuit: &mut Circuit,
+    ) -> Outcome<Vec<Tensor>> {
+        match before {
+            [h, c] => self.lstm(x, h, c, circuit),
+            _ if self.gates > 1 => Ok(vec![self.gru(x, &before[0], circuit)?]),
             _ => {
-                let sum = self.sum("h", 0, &before[0], circuit)?;
+                let sum = self.sum("h", 0, x, &before[0], circuit)?;
                 Ok(vec![self.activate(0, &sum, circuit)?])
             }
         }
     }
 
-    fn lstm(&self, h: &Tensor, c: &Tensor, circuit: &mut Circuit) -> Outcome<Vec<Tensor>> {
+    fn lstm(
+        &self,
+        x: &Tensor,
+        h: &Tensor,
+        c: &Tensor,
+        circuit: &mut Circuit,
+    ) -> Outcome<Vec<Tensor>> {
         let gate = |role: &str, gate: usize, peeped: &Tensor, circuit: &mut Circuit| {
-            let mut sum = self.sum(role, gate, h, circuit)?;
-            if self.node.optional(PEEPHOLES).is_some() {
+            let mut sum = self.sum(role, gate, x, h, circuit)?;
+            if self.operands[PEEPHOLES].is_some() {
                 let peep = Mul.of(peeped, &self.block(PEEPHOLES, gate, circuit)?, circuit)?;
                 sum = Add.of(&sum, &peep, circuit)?;
             }
             self.activate(0, &sum, circuit)
         };
         let input = gate("i", 0, c, circuit)?;
-        let forget = if self.node.flag("input_forget") {
+        let forget = if self.input_forget {
             self.complement("f", &input, circuit)?
         } else {
             gate("f", 2, c, circuit)?
         };
-        let candidate = self.activate(1, &self.sum("g", 3, h, circuit)?, circuit)?;
+        let candidate = self.activate(1, &self.sum("g", 3, x, h, circuit)?, circuit)?;
         let c = self.blend("c", [&forget, c], [&input, &candidate], circuit)?;
         let output = gate("o", 1, &c, circuit)?;
         self.name("squashed", circuit);
@@ -94,19 +127,19 @@ impl<'a> Cell<'a> {
         Ok(vec![Mul.of(&output, &squashed, circuit)?, c])
     }
 
-    fn gru(&self, h: &Tensor, circuit: &mut Circuit) -> Outcome<Tensor> {
-        let update = self.activate(0, &self.sum("z", 0, h, circuit)?, circuit)?;
-        let reset = self.activate(0, &self.sum("r", 1, h, circuit)?, circuit)?;
-        let sum = if self.node.flag("linear_before_reset") {
+    fn gru(&self, x: &Tensor, h: &Tensor, circuit: &mut Circuit) -> Outcome<Tensor> {
+        let update = self.activate(0, &self.sum("z", 0, x, h, circuit)?, circuit)?;
+        let reset = self.activate(0, &self.sum("r", 1, x, h, circuit)?, circuit)?;
+        let sum = if self.linear_before_reset {
             self.name("recalled", circuit);
             let recalled = self.weighted(h, STATE_WEIGHTS, 2, circuit)?;
             self.name("reset", circuit);
             let gated = Mul.of(&reset, &recalled, circuit)?;
             self.name("n", circuit);
-            Add.of(&self.weighted(&self.x, INPUT_WEIGHTS, 2, circuit)?, &gated, circuit)?
+            Add.of(&self.weighted(x, INPUT_WEIGHTS, 2, circuit)?, &gated, circuit)?
         } else {
             self.name("reset", circuit);
-            self.sum("n", 2, &Mul.of(&reset, h, circuit)?, circuit)?
+            self.sum("n", 2, x, &Mul.of(&reset, h, circuit)?, circuit)?
         };
         let candidate = self.activate(1, &sum, circuit)?;
         let renewal = self.complement("not_z", &update, circuit)?;
@@ -116,7 +149,8 @@ impl<'a> Cell<'a> {
     /// One gate's rows of an operand.
     fn block(&self, operand: usize, gate: usize, circuit: &mut Circuit) -> Outcome<Tensor> {
         let rows: Vec<_> = (gate * self.units..(gate + 1) * self.units).collect();
-        let block = self.node.input(operand)?.take(1, &rows, &mut circuit.budget)?;
+        let all = self.operands[operand].as_ref().ok_or_else(|| missing("W"))?;
+        let block = all.take(1, &rows, &mut circuit.budget)?;
         Ok(block.shaped(block.shape[1..].to_vec(), None))
     }
 
@@ -129,22 +163,28 @@ impl<'a> Cell<'a> {
         circuit: &mut Circuit,
     ) -> Outcome<Tensor> {
         let product = dense(source, &self.block(operand, gate, circuit)?, circuit)?;
-        if self.node.optional(BIASES).is_none() {
+        if self.operands[BIASES].is_none() {
             return Ok(product);
         }
         let bias = if operand == STATE_WEIGHTS { self.gates + gate } else { gate };
         Add.of(&product, &self.block(BIASES, bias, circuit)?, circuit)
     }
 
-    fn sum(&self, role: &str, gate: usize, h: &Tensor, circuit: &mut Circuit) -> Outcome<Tensor> {
+    fn sum(
+        &self,
+        role: &str,
+        gate: usize,
+        x: &Tensor,
+        h: &Tensor,
+        circuit: &mut Circuit,
+    ) -> Outcome<Tensor> {
         self.name(role, circuit);
-        let present = self.weighted(&self.x, INPUT_WEIGHTS, gate, circuit)?;
+        let present = self.weighted(x, INPUT_WEIGHTS, gate, circuit)?;
         Add.of(&present, &self.weighted(h, STATE_WEIGHTS, gate, circuit)?, circuit)
     }
 
     fn activate(&self, which: usize, sum: &Tensor, circuit: &mut Circuit) -> Outcome<Tensor> {
-        let limit = self.node.float("clip").unwrap_or(f64::MAX);
-        self.activations[which].of(&clipped(sum, -limit, limit, circuit)?, circuit)
+        self.activations[which].of(&clipped(sum, -self.clip, self.clip, circuit)?, circuit)
     }
 
     fn complement(&self, role: &str, gate: &Tensor, circuit: &mut Circuit) -> Outcome<Tensor> {

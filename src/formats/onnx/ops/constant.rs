@@ -3,7 +3,7 @@
 use crate::formats::onnx::circuit::Circuit;
 use crate::formats::onnx::node::{Node, malformed, missing};
 use crate::formats::onnx::schema::{DOUBLE, FLOAT, INT32, INT64};
-use crate::formats::onnx::tensor::{Tensor, sizes};
+use crate::formats::onnx::tensor::{Tensor, common_shape, sizes};
 use crate::formats::onnx::{Outcome, stored};
 
 pub fn constant(node: &Node, circuit: &mut Circuit) -> Outcome<Tensor> {
@@ -40,6 +40,17 @@ pub fn shape(node: &Node, _: &mut Circuit) -> Outcome<Tensor> {
     let bound = |at: i64| (if at < 0 { at + rank } else { at }).clamp(0, rank) as usize;
     let (start, end) = (node.int("start").map_or(0, bound), bound(node.int("end").unwrap_or(rank)));
     Ok(integers(shape.into_iter().take(end).skip(start).map(|size| size as i64)))
+}
+
+/// Less and And, with which a Loop decides to go on.
+pub fn logic(node: &Node, circuit: &mut Circuit) -> Outcome<Tensor> {
+    let (a, b) = (node.input(0)?, node.input(1)?);
+    let (shape, budget) = (common_shape(&a.shape, &b.shape)?, &mut circuit.budget);
+    let (a, b) = (a.broadcast(&shape, budget)?, b.broadcast(&shape, budget)?);
+    let is_less = node.operator() == "Less";
+    let holds = |(&x, &y): (&f64, &f64)| if is_less { x < y } else { x != 0.0 && y != 0.0 };
+    let values = a.numbers()?.iter().zip(b.numbers()?).map(holds).map(f64::from).collect();
+    Ok(Tensor::constant(shape, values, true))
 }
 
 pub fn cast(node: &Node, _: &mut Circuit) -> Outcome<Tensor> {

@@ -1,6 +1,6 @@
 //! Products with a constant matrix.
 
-use super::arithmetic::mapped;
+use super::arithmetic::Operation::{Add, Mul};
 use crate::formats::onnx::Outcome;
 use crate::formats::onnx::circuit::{Circuit, Function, Wiring};
 use crate::formats::onnx::node::{Node, malformed};
@@ -8,15 +8,23 @@ use crate::formats::onnx::tensor::{Tensor, misfit};
 
 /// Multiplies the last axis of `x` by a matrix that has a row for each result.
 pub fn dense(x: &Tensor, matrix: &Tensor, circuit: &mut Circuit) -> Outcome<Tensor> {
-    let (neurons, weights, last) = (x.neurons()?, matrix.numbers()?, x.axis(-1)?);
+    let (weights, last) = (matrix.numbers()?, x.axis(-1)?);
     x.within_step(last)?;
     let (results, width) = match matrix.shape[..] {
         [results, width @ (1..)] if width == x.shape[last] => (results, width),
         _ => return Err(misfit(&x.shape, &matrix.shape)),
     };
     let shape = [&x.shape[..last], &[results]].concat();
-    let layer = circuit.layer(Function::SUM, &shape)?;
-    circuit.budget.reserve(&[neurons.len(), results])?;
+    circuit.budget.reserve(&[x.count(), results])?;
+    // An unrolled layer starts from a constant state.
+    if let Ok(values) = x.numbers() {
+        circuit.budget.reserve(&shape)?;
+        let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum();
+        let rows = values.chunks(width);
+        let products = rows.flat_map(|row| weights.chunks(width).map(move |it| dot(row, it)));
+        return Ok(Tensor::constant(shape, products.collect(), x.is_integer()));
+    }
+    let (neurons, layer) = (x.neurons()?, circuit.layer(Function::SUM, &shape)?);
     for (row, sources) in neurons.chunks(width).enumerate() {
         // Reordering the weights instead of the neurons keeps a transposed source whole.
         let mut columns: Vec<_> = (0..width).collect();
@@ -68,6 +76,11 @@ pub fn gemm(node: &Node, circuit: &mut Circuit) -> Outcome<Tensor> {
     let b = if node.flag("transB") { b.clone() } else { b.transposed(&[1, 0]) };
     let product = dense(&a, &b, circuit)?;
     let [alpha, beta] = ["alpha", "beta"].map(|name| node.float(name).unwrap_or(1.0));
-    let bias = mapped(node.optional(2).unwrap_or(&Tensor::scalar(0.0)), |it| it * beta)?;
+    let addend = node.optional(2).cloned().unwrap_or_else(|| Tensor::scalar(0.0));
+    let addend = Mul.of(&addend, &Tensor::scalar(beta), circuit)?;
+    if product.is_constant() || !addend.is_constant() {
+        return Add.of(&Mul.of(&product, &Tensor::scalar(alpha), circuit)?, &addend, circuit);
+    }
+    let bias = addend.beside(&product, &mut circuit.budget)?;
     circuit.elementwise(Function::SUM, &[(&product, &Tensor::scalar(alpha))], &bias)
 }

@@ -5,13 +5,17 @@ mod arithmetic;
 mod cell;
 mod constant;
 mod dense;
+mod pad;
 mod recurrent;
 mod reduce;
 mod reshape;
 mod select;
+mod state;
 mod window;
 
 pub use recurrent::follows_time;
+pub use select::joined;
+pub use state::State;
 
 use super::circuit::Circuit;
 use super::node::Node;
@@ -24,19 +28,12 @@ const ML_DOMAIN: &str = "ai.onnx.ml";
 pub enum Operator {
     Single(fn(&Node, &mut Circuit) -> Outcome<Tensor>),
     Several(fn(&Node, &mut Circuit) -> Outcome<Vec<Tensor>>),
-}
-
-impl Operator {
-    pub fn apply(&self, node: &Node, circuit: &mut Circuit) -> Outcome<Vec<Tensor>> {
-        match self {
-            Self::Single(operator) => Ok(vec![operator(node, circuit)?]),
-            Self::Several(operator) => operator(node, circuit),
-        }
-    }
+    /// It evaluates a graph of its own.
+    Loop,
 }
 
 pub fn is_recurrent(operator: &str) -> bool {
-    matches!(operator, "RNN" | "GRU" | "LSTM")
+    matches!(operator, "RNN" | "GRU" | "LSTM" | "Loop")
 }
 
 /// Whether the node belongs to the tail with which a classifier names the winning class.
@@ -71,9 +68,11 @@ pub fn find(node: &schema::Node) -> Outcome<Operator> {
         "GlobalMaxPool" | "GlobalAveragePool" => Single(reduce::global_pool),
         "ReduceMax" | "ReduceMean" | "ReduceSum" => Single(reduce::reduce),
         "Softmax" | "LogSoftmax" => Single(reduce::softmax),
-        "Abs" | "Elu" | "Exp" | "Gelu" | "HardSigmoid" | "HardSwish" | "LeakyRelu" | "Mish"
-        | "Neg" | "Relu" | "Selu" | "Sigmoid" | "Sin" | "Softplus" | "Softsign" | "Swish"
-        | "Tanh" => Single(activation::activation),
+        "Abs" | "Celu" | "Elu" | "Exp" | "Expm1" | "Gelu" | "HardSigmoid" | "HardSwish"
+        | "LeakyRelu" | "Mish" | "Neg" | "Relu" | "Selu" | "Sigmoid" | "Sin" | "Softplus"
+        | "Softsign" | "Swish" | "Tanh" | "ThresholdedRelu" => Single(activation::activation),
+        "PRelu" => Single(activation::p_relu),
+        "Erf" | "Erfc" => Single(activation::erf),
         "Clip" => Single(activation::clip),
         "Pow" => Single(activation::pow),
         "Identity" => Single(reshape::identity),
@@ -87,11 +86,16 @@ pub fn find(node: &schema::Node) -> Outcome<Operator> {
         "Concat" => Single(select::concat),
         "Gather" => Single(select::gather),
         "Slice" => Single(select::slice),
+        "Tile" => Single(select::tile),
+        "ReverseSequence" => Single(select::reverse_sequence),
+        "Pad" => Single(pad::pad),
         "Split" => Several(select::split),
         "Constant" => Single(constant::constant),
         "ConstantOfShape" => Single(constant::constant_of_shape),
         "Shape" => Single(constant::shape),
         "Cast" => Single(constant::cast),
+        "Less" | "And" => Single(constant::logic),
+        "Loop" => Operator::Loop,
         _ if is_recurrent(name) => Several(recurrent::recurrent),
         _ => return Err(format!("this operator is not supported; {}", cure(name))),
     })
@@ -101,9 +105,8 @@ const GENERAL_CURE: &str = "export the model with only the operators in docs/onn
 
 fn cure(operator: &str) -> &'static str {
     match operator {
-        "Erf" => "for GELU, export with opset 20 or later",
-        "Pad" => "use the padding of the convolution or pool itself",
-        "Loop" | "Scan" => "use a layer that exports as RNN, GRU or LSTM",
+        "Scan" => "use a layer that exports as RNN, GRU, LSTM or Loop",
+        "Equal" | "Not" | "Where" => "export without masking or other choices",
         _ => GENERAL_CURE,
     }
 }

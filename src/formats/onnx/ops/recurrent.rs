@@ -1,14 +1,23 @@
-//! RNN, GRU and LSTM: their operands, and the state that they carry from one tick to the next.
+//! RNN, GRU and LSTM: their operands, and their steps, streamed or unrolled.
 
 use super::cell::Cell;
+use super::select::joined;
+use super::state::State;
 use crate::formats::onnx::Outcome;
-use crate::formats::onnx::circuit::{Circuit, Function};
+use crate::formats::onnx::circuit::Circuit;
 use crate::formats::onnx::inputs::fixed_batch;
-use crate::formats::onnx::node::Node;
+use crate::formats::onnx::node::{Node, malformed};
 use crate::formats::onnx::tensor::Tensor;
 use crate::formats::text::excerpt;
 
-/// The axes of time and of the batch in the node's input.
+/// The states after each step, in the order of the input, and after the last one taken.
+struct Course {
+    hidden: Vec<Tensor>,
+    last: Vec<Tensor>,
+}
+
+/// The axes of time and of the batch in the node's input. In a state, the directions take the
+/// place of time.
 fn axes(node: &Node) -> (usize, usize) {
     if node.flag("layout") { (1, 0) } else { (0, 1) }
 }
@@ -16,87 +25,125 @@ fn axes(node: &Node) -> (usize, usize) {
 /// Whether the node's steps are those of the model's input.
 pub fn follows_time(node: &Node) -> bool {
     let (time, _) = axes(node);
-    node.optional(0).is_some_and(|x| {
-        x.shape.len() == 3 && (x.time == Some(time) || (node.steps == 1 && x.shape[time] == 1))
-    })
+    node.optional(0).is_some_and(|x| x.shape.len() == 3 && node.timing.steps_along(x, time))
 }
 
-pub fn recurrent(node: &Node, circuit: &mut Circuit) -> Outcome<Vec<Tensor>> {
-    let x = node.input(0)?;
-    if let Some(direction) = node.text("direction").filter(|it| it != "forward") {
-        return Err(format!(
-            "the direction {} needs steps that are still to come; use a forward layer",
-            excerpt(&direction)
-        ));
+/// For each direction, whether it runs backward.
+fn directions(node: &Node) -> Outcome<&'static [bool]> {
+    match node.text("direction").as_deref() {
+        None | Some("forward") => Ok(&[false]),
+        Some(other) if node.timing.streams() => Err(format!(
+            "the direction {} needs steps that are still to come; use a forward layer, or export \
+             with a fixed length",
+            excerpt(other)
+        )),
+        Some("reverse") => Ok(&[true]),
+        Some("bidirectional") => Ok(&[false, true]),
+        Some(other) => Err(malformed(&format!("the direction {}", excerpt(other)))),
     }
-    if !follows_time(node) {
+}
+
+fn check_sequence(node: &Node, x: &Tensor) -> Outcome<()> {
+    let (time, batch) = axes(node);
+    if !node.timing.streams() {
+        [time, 2].into_iter().try_for_each(|axis| x.within_step(axis))?;
+    } else if !follows_time(node) {
         return Err("its steps are not the first or second axis of the model's input; export \
                     with an input of [batch, time, features] or [time, batch, features]"
             .into());
     }
-    let (_, batch) = axes(node);
+    if x.shape.len() != 3 || x.count() == 0 {
+        return Err(malformed("the shape of X"));
+    }
     if x.shape[batch] != 1 {
         return Err(fixed_batch(x.shape[batch]));
     }
-    let is_whole = |lengths: &Tensor| lengths.numbers() == Ok(&[node.steps as f64][..]);
-    if !node.optional(4).is_none_or(is_whole) {
-        return Err("`sequence_lens` is not supported; export without packing or masking".into());
+    node.check_whole_lengths(4, x.full_shape(node.steps)[time])
+}
+
+pub fn recurrent(node: &Node, circuit: &mut Circuit) -> Outcome<Vec<Tensor>> {
+    let (x, directions, (time, _)) = (node.input(0)?, directions(node)?, axes(node));
+    check_sequence(node, x)?;
+    let count = directions.len();
+    let cells = (0..count).map(|at| Cell::new(node, x.shape[2], (at, count), circuit));
+    let cells = cells.collect::<Outcome<Vec<_>>>()?;
+    let mut state_shape = vec![1, 1, cells[0].units];
+    state_shape[time] = count;
+    let mut courses = Vec::new();
+    for (at, (cell, &is_backward)) in cells.iter().zip(directions).enumerate() {
+        let operands = if node.operator() == "LSTM" { 5..7 } else { 5..6 };
+        let starts = operands.map(|operand| start(node, operand, &state_shape, at, circuit));
+        let starts = starts.collect::<Outcome<Vec<_>>>()?;
+        courses.push(if node.timing.streams() {
+            streamed(cell, x, &starts, circuit)?
+        } else {
+            unrolled(cell, x, time, is_backward, starts, circuit)?
+        });
     }
-    let cell = Cell::new(node, x.shaped(vec![x.count()], None), circuit)?;
-    let units = cell.units;
-    let starts = if node.operator() == "LSTM" { 5..7 } else { 5..6 };
-    let states = starts.map(|at| State::new(node.optional(at), &cell, circuit));
-    let states = states.collect::<Outcome<Vec<_>>>()?;
-    let before: Vec<_> = states.iter().map(|state| circuit.outputs(state.layer)).collect();
-    let after = cell.step(&before, circuit)?;
-    for (state, next) in states.iter().zip(&after) {
+    let length = x.shape[time];
+    let mut shape = vec![1, 1, count, cells[0].units];
+    shape[time] = length;
+    let (mut rows_axis, state_rows_axis) = (x.time, x.time.filter(|_| !node.timing.streams()));
+    if time == 0 {
+        // In this layout the directions come before the batch.
+        shape.swap(1, 2);
+        rows_axis = rows_axis.map(|axis| 2 * axis);
+    }
+    let hidden = (0..length).flat_map(|step| courses.iter().map(move |it| &it.hidden[step]));
+    let mut results =
+        vec![joined(&hidden.collect::<Vec<_>>(), 0, circuit)?.shaped(shape, rows_axis)];
+    for state in 0..courses[0].last.len() {
+        let parts: Vec<_> = courses.iter().map(|it| &it.last[state]).collect();
+        results.push(joined(&parts, 0, circuit)?.shaped(state_shape.clone(), state_rows_axis));
+    }
+    Ok(results)
+}
+
+/// One direction's part of an initial state, as a list.
+fn start(
+    node: &Node,
+    operand: usize,
+    shape: &[usize],
+    direction: usize,
+    circuit: &mut Circuit,
+) -> Outcome<Tensor> {
+    let ((directions, batch), budget) = (axes(node), &mut circuit.budget);
+    let given = node.optional(operand).cloned().unwrap_or_else(|| Tensor::scalar(0.0));
+    let all = given.without_repeats(batch, budget)?.broadcast(shape, budget)?;
+    if !node.timing.streams() {
+        [directions, 2].into_iter().try_for_each(|axis| all.within_step(axis))?;
+    }
+    Ok(all.take(directions, &[direction], budget)?.flat())
+}
+
+fn streamed(cell: &Cell, x: &Tensor, starts: &[Tensor], circuit: &mut Circuit) -> Outcome<Course> {
+    cell.name("before", circuit);
+    let states = starts.iter().map(|it| State::new(it, circuit)).collect::<Outcome<Vec<_>>>()?;
+    let before: Vec<_> = states.iter().map(|state| state.before(circuit)).collect();
+    let last = cell.step(&x.flat(), &before, circuit)?;
+    for (state, next) in states.iter().zip(&last) {
         state.close(next, circuit)?;
     }
-    let sequence = after[0].shaped(vec![1, 1, 1, units], x.time);
-    let last = after.iter().map(|state| state.shaped(vec![1, 1, units], None));
-    Ok([sequence].into_iter().chain(last).collect())
+    Ok(Course { hidden: vec![last[0].clone()], last })
 }
 
-/// A layer that stands for a state's value in the step before.
-struct State {
-    layer: usize,
-}
-
-impl State {
-    fn new(start: Option<&Tensor>, cell: &Cell, circuit: &mut Circuit) -> Outcome<Self> {
-        let units = cell.units;
-        cell.name("before", circuit);
-        let layer = circuit.layer(Function::SUM, &[units])?;
-        if let Some(start) = start {
-            let start = start.broadcast(&[1, 1, units], &mut circuit.budget)?;
-            circuit.layers[layer].biases.copy_from_slice(start.numbers().map_err(|_| {
-                "its initial state is an input, but the network keeps its own state; export \
-                 without that input"
-            })?);
-        }
-        Ok(Self { layer })
+fn unrolled(
+    cell: &Cell,
+    x: &Tensor,
+    time: usize,
+    is_backward: bool,
+    starts: Vec<Tensor>,
+    circuit: &mut Circuit,
+) -> Outcome<Course> {
+    let (length, mut course) = (x.shape[time], Course { hidden: Vec::new(), last: starts });
+    for taken in 0..length {
+        let step = if is_backward { length - 1 - taken } else { taken };
+        let present = x.take(time, &[step], &mut circuit.budget)?.flat();
+        course.last = cell.step(&present, &course.last, circuit)?;
+        course.hidden.push(course.last[0].clone());
     }
-
-    /// Feeds `next` back with a delay of one tick.
-    fn close(&self, next: &Tensor, circuit: &mut Circuit) -> Outcome<()> {
-        let source = circuit.gathered(next.neurons()?)?;
-        let start = circuit.layers[self.layer].biases.clone();
-        if start.iter().all(|&value| value == 0.0) {
-            // Outputs start at 0, so the readers can take the state straight from its source.
-            let later = circuit.layers[self.layer..].iter_mut().flat_map(|it| &mut it.projections);
-            for projection in later.filter(|it| it.source == self.layer) {
-                (projection.source, projection.delayed) = (source, true);
-            }
-            return Ok(());
-        }
-        // From the second tick on, a delayed constant cancels the bias that holds the first value.
-        let name = format!("{}.started", circuit.layers[self.layer].title.name);
-        circuit.title.name = name.into();
-        let started = circuit.embodied(&Tensor::scalar(1.0))?.neurons()?[0];
-        let cancelling = start.iter().enumerate().map(|(at, value)| (started, at, -value));
-        let carried = next.neurons()?.iter().enumerate().map(|(at, &source)| (source, at, 1.0));
-        circuit.join(self.layer, cancelling.chain(carried))?;
-        circuit.layers[self.layer].projections.iter_mut().for_each(|it| it.delayed = true);
-        Ok(())
+    if is_backward {
+        course.hidden.reverse();
     }
+    Ok(course)
 }

@@ -27,7 +27,7 @@ pub fn dropout(node: &Node, circuit: &mut Circuit) -> Outcome<Tensor> {
 
 pub const IN_TRAINING: &str = "it is in training mode; export the model in evaluation mode";
 
-/// Gives `x` a new full shape, in which time must still be an axis of its own.
+/// Gives `x` a new full shape, in which time must still be an axis, or the start of one.
 fn reshaped(x: &Tensor, mut shape: Vec<usize>, steps: usize) -> Outcome<Tensor> {
     check_rank(shape.len())?;
     let old = x.full_shape(steps);
@@ -36,10 +36,13 @@ fn reshaped(x: &Tensor, mut shape: Vec<usize>, steps: usize) -> Outcome<Tensor> 
         return Err(misfit(&old, &shape));
     }
     let Some(time) = x.time else { return Ok(x.shaped(shape, None)) };
-    let is_time =
-        |&axis: &usize| shape[axis] == steps && count(&shape[..axis]) == count(&old[..time]);
+    let is_time = |&axis: &usize| {
+        shape[axis] >= steps
+            && shape[axis].is_multiple_of(steps)
+            && count(&shape[..axis]) == count(&old[..time])
+    };
     let time = (0..shape.len()).find(is_time).ok_or(ACROSS_TIME)?;
-    shape[time] = 1;
+    shape[time] /= steps;
     Ok(x.shaped(shape, Some(time)))
 }
 
@@ -131,7 +134,7 @@ pub fn expand(node: &Node, circuit: &mut Circuit) -> Outcome<Tensor> {
     let mut shape = common_shape(&x.full_shape(node.steps), &given)?;
     if let Some(time) = x.time {
         let added = shape.len() - x.shape.len();
-        shape[time + added] = 1;
+        shape[time + added] = x.shape[time];
     }
     x.broadcast(&shape, &mut circuit.budget)
 }

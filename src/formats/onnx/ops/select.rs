@@ -7,13 +7,17 @@ use crate::formats::onnx::node::{Node, malformed, missing};
 use crate::formats::onnx::tensor::{ACROSS_TIME, Tensor, check_rank, misfit, position, sizes};
 
 pub fn concat(node: &Node, circuit: &mut Circuit) -> Outcome<Tensor> {
-    let first = node.input(0)?;
-    let axis = first.axis(node.int("axis").ok_or_else(|| missing("`axis`"))?)?;
+    let axis = node.input(0)?.axis(node.int("axis").ok_or_else(|| missing("`axis`"))?)?;
+    joined(&node.inputs.iter().flatten().collect::<Vec<_>>(), axis, circuit)
+}
+
+/// The parts one after another, along an axis that the first one has.
+pub fn joined(parts: &[&Tensor], axis: usize, circuit: &mut Circuit) -> Outcome<Tensor> {
+    let first = parts.first().ok_or_else(|| malformed("a sequence of no steps"))?;
     first.within_step(axis)?;
-    let parts: Vec<_> = node.inputs.iter().flatten().collect();
     let mut shape = first.shape.clone();
     shape[axis] = 0;
-    for part in &parts {
+    for part in parts {
         let fits = |at: usize| at == axis || part.shape[at] == shape[at];
         if part.time != first.time {
             return Err(ACROSS_TIME.into());
@@ -25,7 +29,7 @@ pub fn concat(node: &Node, circuit: &mut Circuit) -> Outcome<Tensor> {
     }
     circuit.budget.reserve(&shape)?;
     let rows = shape[..axis].iter().product();
-    let parts: Vec<_> = parts.into_iter().filter(|part| part.count() > 0).collect();
+    let parts: Vec<_> = parts.iter().filter(|part| part.count() > 0).collect();
     if parts.iter().all(|part| part.is_constant()) {
         let lists = parts.iter().map(|part| part.numbers()).collect::<Outcome<Vec<_>>>()?;
         return Ok(Tensor::constant(shape, interleave(&lists, rows), first.is_integer()));
@@ -55,7 +59,7 @@ fn take(
     node: &Node,
     circuit: &mut Circuit,
 ) -> Outcome<Tensor> {
-    if x.time == Some(axis) && indices == [node.steps - 1] {
+    if x.time == Some(axis) && node.timing.steps_along(x, axis) && indices == [node.steps - 1] {
         return Ok(x.shaped(x.shape.clone(), None));
     }
     x.within_step(axis)?;
@@ -104,6 +108,31 @@ fn sliced(size: i64, start: i64, end: i64, stride: i64) -> Vec<usize> {
         let (low, high) = (end.clamp(-1, size - 1) + 1, start.clamp(0, size - 1));
         (low as usize..=high as usize).rev().step_by(step).collect()
     }
+}
+
+pub fn tile(node: &Node, circuit: &mut Circuit) -> Outcome<Tensor> {
+    let mut x = node.input(0)?.clone();
+    let repeats = sizes(&node.int_input(1)?.ok_or_else(|| missing("`repeats`"))?)?;
+    if repeats.len() != x.shape.len() {
+        return Err(malformed("`repeats`"));
+    }
+    for (axis, &repeats) in repeats.iter().enumerate().filter(|(_, repeats)| **repeats != 1) {
+        x.within_step(axis)?;
+        let size = x.shape[axis];
+        let indices = (0..circuit.budget.reserve(&[size, repeats])?).map(|at| at % size);
+        x = x.take(axis, &indices.collect::<Vec<_>>(), &mut circuit.budget)?;
+    }
+    Ok(x)
+}
+
+pub fn reverse_sequence(node: &Node, circuit: &mut Circuit) -> Outcome<Tensor> {
+    // Every sequence of the batch is reversed whole.
+    node.ignore(&["batch_axis"]);
+    let x = node.input(0)?;
+    let axis = x.axis(node.int("time_axis").unwrap_or(0))?;
+    x.within_step(axis)?;
+    node.check_whole_lengths(1, x.shape[axis])?;
+    x.take(axis, &(0..x.shape[axis]).rev().collect::<Vec<_>>(), &mut circuit.budget)
 }
 
 pub fn split(node: &Node, circuit: &mut Circuit) -> Outcome<Vec<Tensor>> {
