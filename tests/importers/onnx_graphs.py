@@ -14,13 +14,13 @@ _numbers = itertools.count()
 class Graph:
     """`graph.Relu(x)` adds a node and gives its output. Arrays and lists become initializers."""
 
-    def __init__(self, seed=0, opset=20):
+    def __init__(self, seed=0, opset=20, prefix=""):
         self.rng = np.random.default_rng(seed)
-        self.opset = opset
+        self.opset, self.prefix = opset, prefix
         self.inputs, self.nodes, self.initializers = [], [], []
 
     def input(self, *shape, kind=TensorProto.FLOAT):
-        name = f"x{len(self.inputs)}"
+        name = f"{self.prefix}x{len(self.inputs)}"
         self.inputs.append(helper.make_tensor_value_info(name, kind, shape))
         return name
 
@@ -39,13 +39,13 @@ class Graph:
     def _operand(self, value):
         if isinstance(value, str):
             return value
-        name = f"w{len(self.initializers)}"
+        name = f"{self.prefix}w{len(self.initializers)}"
         array = np.asarray(np.float32(value) if isinstance(value, float) else value)
         self.initializers.append(numpy_helper.from_array(array, name))
         return name
 
     def node(self, operator, *operands, outputs=1, **attributes):
-        names = [f"t{len(self.nodes)}_{at}" for at in range(outputs)]
+        names = [f"{self.prefix}t{len(self.nodes)}_{at}" for at in range(outputs)]
         operands = [self._operand(operand) for operand in operands]
         self.nodes.append(helper.make_node(operator, operands, names, **attributes))
         return names[0] if outputs == 1 else names
@@ -55,11 +55,17 @@ class Graph:
             raise AttributeError(operator)
         return lambda *operands, **attributes: self.node(operator, *operands, **attributes)
 
-    def model(self, *outputs):
+    def body(self):
+        """A graph for a Loop, whose names differ from this one's."""
+        return Graph(len(self.nodes), prefix="body_")
+
+    def graph(self, *outputs):
         outputs = [helper.make_empty_tensor_value_info(name) for name in outputs]
-        graph = helper.make_graph(self.nodes, "test", self.inputs, outputs, self.initializers)
+        return helper.make_graph(self.nodes, "test", self.inputs, outputs, self.initializers)
+
+    def model(self, *outputs):
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("ai.onnx.ml", 1)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+        return helper.make_model(self.graph(*outputs), opset_imports=opsets, ir_version=10)
 
     def shape(self, tensor):
         model = self.model(tensor)
@@ -99,6 +105,25 @@ def imported(server, folder, model, *flags):
     return network
 
 
+def refusal(server, folder, model):
+    done, network = try_import(server, folder, model)
+    assert done.returncode == 1, done.stderr
+    assert network.name not in [it.network for it in server.client.networks()]
+    return done.stderr
+
+
+def check_damage_never_crashes(server, folder, g, *outputs):
+    """Changes small numbers, which are mostly axes, sizes and lengths."""
+    intact, codes = g.model(*outputs).SerializeToString(), set()
+    for _ in range(60):
+        damaged = bytearray(intact)
+        damaged[g.choice(*(at for at, byte in enumerate(intact) if byte < 5))] = g.integers(0, 6)
+        done, _ = try_import(server, folder, bytes(damaged))
+        assert "panicked" not in done.stderr
+        codes.add(done.returncode)
+    assert codes == {0, 1}
+
+
 def answers(network, rows):
     return network.pass_values("input", np.asarray(rows), read="output")[0]
 
@@ -115,12 +140,23 @@ def flat(tensors):
     return np.concatenate([tensor.ravel() for tensor in tensors])
 
 
-def check_samples(server, folder, model, *flags):
-    network, session = imported(server, folder, model, *flags), runtime(model)
+def samples(tensors, batch, axis):
+    if batch == 1:
+        return [flat(tensors)]
+    return [flat(parts) for parts in zip(*(np.split(it, batch, axis) for it in tensors))]
+
+
+def check_samples(server, folder, model, *flags, batch_axis=0, reference=None):
+    """The first input's size along `batch_axis` is the number of samples in each run."""
+    network, session = imported(server, folder, model, *flags), runtime(reference or model)
     rng = np.random.default_rng(1)
-    samples = [random_inputs(model, rng) for _ in range(3)]
-    expected = [flat(session.run(None, sample)) for sample in samples]
-    assert_close(answers(network, [flat(sample.values()) for sample in samples]), expected)
+    rows, expected = [], []
+    for _ in range(3):
+        given = random_inputs(model, rng)
+        batch = next(iter(given.values())).shape[batch_axis]
+        rows += samples(given.values(), batch, batch_axis)
+        expected += samples(session.run(None, given), batch, batch_axis)
+    assert_close(answers(network, rows), expected)
     return network
 
 
@@ -130,8 +166,11 @@ def check_sequences(server, folder, model, *flags, time_axis, every_step=False, 
     rng = np.random.default_rng(1)
     for steps in (6, 3):
         sequence = random_inputs(model, rng, steps)
-        (x,) = sequence.values()
-        rows = answers(network, x.reshape(x.shape[time_axis], -1))
+        x, *states = sequence.values()
+        x = x.reshape(x.shape[time_axis], -1)
+        # Only the first row's initial states count.
+        states = [np.outer(np.arange(1, len(x) + 1), state) for state in states]
+        rows = answers(network, np.hstack([x, *states]))
         expected = flat(session.run(None, sequence))
         assert_close(rows.ravel() if every_step else rows[-1], expected)
         network.reset()

@@ -1,12 +1,15 @@
 """Seeded random graphs over the operators that have no state."""
 
+import math
+
 import numpy as np
 import pytest
 from onnx import TensorProto, numpy_helper
-from onnx_graphs import Graph, check_samples
+from onnx_graphs import Graph, answers, assert_close, check_samples, groups, imported
 
 PLAIN = [
     "Abs",
+    "Erf",
     "Exp",
     "Gelu",
     "HardSwish",
@@ -21,6 +24,10 @@ PLAIN = [
 ]
 ACTIVATIONS = [
     *((name, {}) for name in [*PLAIN, "Elu", "HardSigmoid", "LeakyRelu", "Selu", "Swish"]),
+    ("Celu", {}),
+    ("Celu", {"alpha": 0.4}),
+    ("ThresholdedRelu", {}),
+    ("ThresholdedRelu", {"alpha": -0.4}),
     ("Elu", {"alpha": 0.4}),
     ("Gelu", {"approximate": "tanh"}),
     ("HardSigmoid", {"alpha": 0.3, "beta": 0.2}),
@@ -35,6 +42,28 @@ def test_activation(server, tmp_path, name, attributes):
     g = Graph(opset=24 if name == "Swish" else 22)
     y = g.node(name, g.MatMul(g.input("n", 3), g.random(3, 20)), **attributes)
     check_samples(server, tmp_path, g.model(y))
+
+
+@pytest.mark.parametrize(
+    ("name", "function"),
+    [
+        ("Erf", math.erf),
+        ("ThresholdedRelu", lambda x: x * (x > 1)),
+        # tf2onnx leaves these two in its exports, though ONNX lacks them.
+        ("Erfc", math.erfc),
+        ("Expm1", math.expm1),
+    ],
+)
+def test_composed_function_at_its_edges(server, tmp_path, name, function):
+    g, x = Graph(), [0.0, 1e-42, -1e-39, -1e-20 / math.sqrt(2), 1e-9, 0.5, 1.0, 1.5, -4.0, -1e30]
+    network = imported(server, tmp_path, g.model(g.node(name, g.input(1, len(x)))))
+    assert_close(answers(network, [x]), [list(map(function, x))])
+
+
+@pytest.mark.parametrize("slopes", [[2.5], [-0.5], [0.1, -1, 3], [[0.2], [0.7]]])
+def test_p_relu(server, tmp_path, slopes):
+    g = Graph()
+    check_samples(server, tmp_path, g.model(g.PRelu(g.input("n", 2, 3), np.float32(slopes))))
 
 
 BOUNDS = [(0.0, 6.0), (-1.5, 1.5), (0.0, ""), ("", 0.5), (-0.3, 1e30), (0.2, 0.9), (1.0, -1.0)]
@@ -137,9 +166,18 @@ def slicing(g):
     return g.Slice(x, starts, ends, g.choice([1, 2], [-1, 1]), steps)
 
 
+def padding(g):
+    g.opset = g.choice(10, 19, 19, 19)
+    x, mode = g.input("n", 2, 5, 6), g.choice("constant", "reflect", "edge")
+    if g.opset == 10:
+        return g.Pad(x, pads=[0, 0, *g.integers(0, 2, 2)] * 2, mode=mode, value=0.7)
+    mode, value = g.choice(mode, mode, "wrap"), g.choice("", -1.5)
+    return g.Pad(x, g.integers(-1, 2, 4), value, g.choice([2, 3], [-1, 2]), mode=mode)
+
+
 @pytest.mark.parametrize(
     ("make", "seed"),
-    [(make, seed) for make in (conv, max_pool, average_pool) for seed in range(24)]
+    [(make, seed) for make in (conv, max_pool, average_pool, padding) for seed in range(24)]
     + [(make, seed) for make in (gemm, softmax, reduction, slicing) for seed in range(12)],
 )
 def test_attributes(server, tmp_path, make, seed):
@@ -222,6 +260,37 @@ def test_shape_operators_with_attributes(server, tmp_path):
     parts = g.Split(x, axis=2, split=[2, 4], outputs=2) + g.Split(x, axis=1, outputs=2)
     y = g.Unsqueeze(g.Squeeze(g.Dropout(parts[3], ratio=0.3), axes=[1]), axes=[2])
     check_samples(server, tmp_path, g.model(g.Transpose(y), *parts))
+
+
+def test_gemm_adds_a_computed_operand(server, tmp_path):
+    g = Graph()
+    x = g.input("n", 3)
+    y = g.Gemm(x, g.random(3, 3), g.Tanh(x), alpha=0.7, beta=-1.3)
+    check_samples(server, tmp_path, g.model(y))
+
+
+def test_tile(server, tmp_path):
+    g = Graph()
+    check_samples(server, tmp_path, g.model(g.Tile(g.input("n", 2, 1, 3), [1, 2, 3, 1])))
+
+
+@pytest.mark.parametrize("batch", [2, 32])
+def test_a_fixed_batch_is_one_sample_to_a_row(server, tmp_path, batch):
+    g = Graph()
+    x, extra = g.input(batch, 2, 4, 4), g.input(batch, 1)
+    x = g.Conv(g.Pad(x, [0, 0, 1, 1] * 2), g.random(2, 2, 3, 3))
+    x = g.Softmax(g.MatMul(g.Reshape(x, [batch * 8, 4]), g.random(4, 2)))
+    x = g.Concat(g.Reshape(x, [batch, -1]), g.Expand(extra, [batch, 2]), axis=1)
+    y = g.Gemm(x, g.random(18, 3), np.tile(g.random(3), (batch, 1)))
+    assert groups(check_samples(server, tmp_path, g.model(y)))[0] == ("input", "linear", 33)
+
+
+def test_merging_a_long_chain_is_bounded(server, tmp_path):
+    g = Graph()
+    x = g.MatMul(g.input("n", 3), g.random(3, 3))
+    for _ in range(250):
+        x = g.Mul(x, 1.01)
+    assert len(groups(check_samples(server, tmp_path, g.model(x)))) == 4
 
 
 def test_a_matrix_larger_than_a_message(server, tmp_path):

@@ -3,14 +3,7 @@
 import numpy as np
 import pytest
 from onnx import TensorProto
-from onnx_graphs import Graph, try_import
-
-
-def refusal(server, folder, model):
-    done, network = try_import(server, folder, model)
-    assert done.returncode == 1, done.stderr
-    assert network.name not in [it.network for it in server.client.networks()]
-    return done.stderr
+from onnx_graphs import Graph, check_damage_never_crashes, refusal
 
 
 def image(g):
@@ -33,7 +26,17 @@ def against_last(g):
 
 # In each graph the last node is at fault.
 NODES = [
-    (lambda g: g.Erf(image(g)), "export with opset 20"),
+    (lambda g: g.Celu(image(g), alpha=-1.0), "use one above 0"),
+    (lambda g: g.Pad(image(g), [0, 1]), "`pads`"),
+    (lambda g: g.Pad(image(g), [0, 0, 0, -2, 0, 0, 0, -2], mode="edge"), "`pads`"),
+    (lambda g: g.Pad(image(g), [0] * 7 + [-(2**63)]), "not a possible size"),
+    (lambda g: g.Pad(image(g), [0] * 8, mode="mirror"), "`mode` `mirror`"),
+    (lambda g: g.Tile(image(g), [1, 1, 2**30, 1]), "use a smaller model"),
+    (lambda g: g.Less(image(g), 0.0), "must be constant"),
+    (lambda g: g.ReduceMean(g.input(4, 2), [0]), "across the samples"),
+    (lambda g: g.Gather(g.input(4, 2), -1), "across the samples"),
+    (lambda g: g.Add(g.input(4, 2), g.random(4, 2)), "across the samples"),
+    (lambda g: g.Reshape(g.input(4, 2), [2, 4]), "across the samples"),
     (lambda g: g.Cos(image(g)), "not supported; export the model with only"),
     (lambda g: g.Relu(image(g), domain="com.example"), "domain `com.example`"),
     (lambda g: g.Relu(image(g), slope=2), "attribute `slope`"),
@@ -58,16 +61,18 @@ NODES = [
     (lambda g: g.Relu(g.Expand(g.input(1, 1), [1, 4_000_001])), "4000001 neurons"),
     (lambda g: rnn(g, direction="bidirectional"), "use a forward layer"),
     (lambda g: rnn(g, direction="reverse"), "use a forward layer"),
-    (lambda g: rnn(g, activations=["ThresholdedRelu"]), "`ThresholdedRelu`"),
+    (lambda g: rnn(g, activations=["Cos"]), "`Cos`"),
     (lambda g: rnn(g, "", np.int32([2])), "`sequence_lens`"),
-    (lambda g: rnn(g, "", "", g.input(1, 1, 3)), "initial state is an input"),
-    (lambda g: rnn(g, shape=(5, 4, 2)), "batch is fixed at 4"),
+    (lambda g: rnn(g, "", "", g.Gather(rnn(g), -1)), "initial state is computed"),
+    (lambda g: rnn(g, shape=("time", 4, 2)), "batch is fixed at 4"),
     (lambda g: g.Gather(rnn(g), 0), "across time steps"),
     (lambda g: g.Slice(rnn(g), [1], [2**31], [0]), "across time steps"),
     (lambda g: g.Softmax(rnn(g), axis=0), "across time steps"),
     (lambda g: g.ReduceMean(rnn(g), [0]), "across time steps"),
-    (lambda g: g.Reshape(rnn(g, shape=(3, 1, 2)), [1, 9]), "across time steps"),
-    (lambda g: g.Add(rnn(g, shape=(5, 1, 2)), g.random(5, 1, 1, 3)), "across time steps"),
+    (lambda g: g.Reshape(rnn(g), [3, -1]), "across time steps"),
+    (lambda g: g.Add(rnn(g), g.random(5, 1, 1, 3)), "across time steps"),
+    (lambda g: g.Pad(rnn(g), [1] + [0] * 7), "across time steps"),
+    (lambda g: g.Cos(rnn(g, shape=(5, 4, 2))), "the steps are unrolled because of node"),
     (against_last, "across time steps"),
     (by_length, "length of the sequence"),
 ]
@@ -87,7 +92,6 @@ def test_node(server, tmp_path, make, cause):
     ("shape", "kind", "cause"),
     [
         (("n", "width"), TensorProto.FLOAT, "axis 1 is dynamic"),
-        ((8, 3), TensorProto.FLOAT, "its batch is fixed at 8"),
         ((1, 3), TensorProto.INT64, "it is not a tensor of floats"),
         ((1, 2**30, 2**30, 2**30), TensorProto.FLOAT, "the import would handle over"),
     ],
@@ -102,6 +106,12 @@ def test_an_input_that_is_no_sequence(server, tmp_path):
     g = Graph()
     model = g.model(rnn(g), g.Relu(g.input(2, 1, 3)))
     assert "input `x1`: it lacks the first input's time axis" in refusal(server, tmp_path, model)
+
+
+def test_inputs_with_different_batches(server, tmp_path):
+    g = Graph()
+    model = g.model(g.Add(g.input("n", 3), g.input(8, 3)))
+    assert "input `x1`: its batch is fixed at 8" in refusal(server, tmp_path, model)
 
 
 def dense(opset=20):
@@ -154,12 +164,4 @@ def test_damaged_files_never_crash(server, tmp_path):
     x = g.Conv(image(g), g.random(2, 1, 1, 1), group=2, strides=[1, 2], pads=[0, 1, 1, 0])
     x = g.AveragePool(g.Transpose(x, perm=[0, 1, 3, 2]), kernel_shape=[2, 2], ceil_mode=1)
     x = g.Concat(*g.Split(g.Slice(x, [0], [2], [3]), axis=1, outputs=2), axis=2)
-    intact = g.model(g.Softmax(g.Flatten(x), axis=1)).SerializeToString()
-    codes = set()
-    for _ in range(60):
-        damaged = bytearray(intact)
-        damaged[g.choice(*(at for at, byte in enumerate(intact) if byte < 5))] = g.integers(0, 6)
-        done, _ = try_import(server, tmp_path, bytes(damaged))
-        assert "panicked" not in done.stderr
-        codes.add(done.returncode)
-    assert codes == {0, 1}
+    check_damage_never_crashes(server, tmp_path, g, g.Softmax(g.Flatten(x), axis=1))
