@@ -1,6 +1,7 @@
 //! Files to commands. Nothing here talks to a server: a file is read to its end and checked before
 //! the first of its commands is sent.
 
+mod circuit;
 pub mod edge_list;
 pub mod neat;
 pub mod network_file;
@@ -27,6 +28,9 @@ pub struct Error {
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
+
+/// Within a model, a failure is the cause and the cure; the caller adds the place.
+type Outcome<T> = std::result::Result<T, String>;
 
 impl Error {
     fn at(line: usize, message: impl Into<String>) -> Self {

@@ -6,10 +6,10 @@ use std::mem;
 use super::cycles::{Lags, Walk, mark_upstream};
 use super::graph::{Graph, Node};
 use super::operator::{Inlet, Operator, Site, Stage, fits};
-use super::{Outcome, quoted};
-use crate::formats::onnx::circuit::{Circuit, Function, Title, Wiring};
-use crate::formats::onnx::{emit, fuse};
+use crate::formats::circuit::{Circuit, Function, Title, Wiring};
+use crate::formats::circuit::{emit, fuse};
 use crate::formats::{INPUT, Model, OUTPUT};
+use crate::formats::{Outcome, text::excerpt};
 
 /// Each note, with the nodes that it concerns.
 type Notes = BTreeMap<String, Vec<usize>>;
@@ -194,7 +194,7 @@ impl Assembly<'_> {
         let (mut starts, mut end) = (Vec::new(), 0);
         for &node in nodes {
             let (name, shape) =
-                (quoted(&self.graph.nodes[node].name), side(&self.operators[&node]));
+                (excerpt(&self.graph.nodes[node].name), side(&self.operators[&node]));
             let start = end;
             end += self.count(node, side);
             starts.push(start);

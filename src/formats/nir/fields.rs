@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use hdf5_pure::{DType, Dataset, Group, VlenStringReadOptions};
 
-use super::{Outcome, quoted};
-use crate::formats::onnx::tensor::{Budget, extent};
+use crate::formats::circuit::tensor::{Budget, extent};
+use crate::formats::{Outcome, text::excerpt};
 
 const MAX_TEXTS: usize = 200_000;
 const MAX_TEXT_BYTES: usize = 16 << 20;
@@ -28,7 +28,7 @@ pub struct Fields(BTreeMap<String, Field>);
 pub fn damaged(error: hdf5_pure::Error) -> String {
     format!(
         "it cannot be read ({}); write the file again with nir.write and gzip, lzf or no compression",
-        quoted(&error.to_string())
+        excerpt(&error.to_string())
     )
 }
 
@@ -85,7 +85,7 @@ impl Fields {
         for (name, dataset) in group.iter_datasets().map_err(damaged)? {
             if name != "type" {
                 let field = read(&dataset, budget);
-                let field = field.map_err(|cause| format!("{}: {cause}", quoted(&name)))?;
+                let field = field.map_err(|cause| format!("{}: {cause}", excerpt(&name)))?;
                 fields.insert(name, field);
             }
         }
@@ -164,7 +164,7 @@ impl Fields {
         self.ignore("input_type");
         self.ignore("output_type");
         self.0.keys().next().map_or(Ok(()), |name| {
-            Err(format!("the field {} is not supported; write the graph without it", quoted(name)))
+            Err(format!("the field {} is not supported; write the graph without it", excerpt(name)))
         })
     }
 }

@@ -6,8 +6,8 @@ use hdf5_pure::Group;
 
 use super::fields::{self, Fields, damaged, malformed};
 use super::operator::{self, Translate};
-use super::{Outcome, quoted};
-use crate::formats::onnx::tensor::Budget;
+use crate::formats::circuit::tensor::Budget;
+use crate::formats::{Outcome, text::excerpt};
 
 const MAX_NODES: usize = 10_000;
 const MAX_DEPTH: usize = 16;
@@ -33,7 +33,7 @@ fn part(name: &str, kind: &str) -> String {
     if name.is_empty() {
         return "the graph".into();
     }
-    format!("node {} ({})", quoted(name), quoted(kind).trim_matches('`'))
+    format!("node {} ({})", excerpt(name), excerpt(kind).trim_matches('`'))
 }
 
 /// Nodes are numbered in order of name, so nothing depends on the order in the file.
@@ -163,13 +163,13 @@ fn resolve(scope: &Scope, name: &str, port: &str, side: fn(&Ports) -> &[usize]) 
         Some(&[node]) => Ok(node),
         Some(nodes) => Err(format!(
             "an edge names the graph {}, which has {} {port} nodes; name one of its nodes, as in {}",
-            quoted(name),
+            excerpt(name),
             nodes.len(),
-            quoted(&format!("{name}.NODE"))
+            excerpt(&format!("{name}.NODE"))
         )),
         None => Err(format!(
             "an edge names {}, which is not among its nodes; add the node or drop the edge",
-            quoted(name)
+            excerpt(name)
         )),
     }
 }

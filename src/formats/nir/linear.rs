@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::fields::{Array, malformed};
 use super::operator::{Inlet, Operator, Site, Stage, fits, within_limit};
 use super::{MS_PER_SECOND, Outcome};
-use crate::formats::onnx::circuit::Wiring;
-use crate::formats::onnx::tensor::extent;
+use crate::formats::circuit::Wiring;
+use crate::formats::circuit::tensor::extent;
 use crate::order::MAX_DELAY_TICKS;
 
 /// A delay this near to a whole number of ticks is one, but for its rounding in the file.

@@ -15,9 +15,9 @@ mod window;
 
 use std::path::Path;
 
-use super::onnx::circuit::Circuit;
-use super::onnx::{Outcome, quoted};
-use super::{Error, Model, Result, text};
+use super::text::{self, excerpt};
+use super::{Error, Model, Outcome, Result};
+use crate::formats::circuit::Circuit;
 
 const MAX_BYTES: u64 = 512 << 20;
 /// NIR's times are in seconds.

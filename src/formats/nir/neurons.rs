@@ -3,7 +3,7 @@
 use super::fields::malformed;
 use super::operator::{Inlet, Operator, Site, Stage};
 use super::{MS_PER_SECOND, Outcome};
-use crate::formats::onnx::circuit::{Function, MAX_LIST, Variables};
+use crate::formats::circuit::{Function, MAX_LIST, Variables};
 
 /// The range of a model's variables. An infinite threshold becomes this.
 const FARTHEST_THRESHOLD: f64 = 1e30;

@@ -2,8 +2,8 @@
 
 use super::fields::{Array, Fields};
 use super::{Outcome, linear, neurons, window};
-use crate::formats::onnx::circuit::{Function, MAX_LIST, Variables, Wiring};
-use crate::formats::onnx::tensor::extent;
+use crate::formats::circuit::tensor::extent;
+use crate::formats::circuit::{Function, MAX_LIST, Variables, Wiring};
 
 pub type Translate = fn(&mut Site) -> Outcome<Operator>;
 

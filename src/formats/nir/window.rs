@@ -5,7 +5,7 @@ use std::iter::repeat_n;
 use super::Outcome;
 use super::fields::{Array, malformed};
 use super::operator::{Inlet, Operator, Site, Stage, within_limit};
-use crate::formats::onnx::circuit::Wiring;
+use crate::formats::circuit::Wiring;
 use crate::proto::v1 as pb;
 
 /// Each list has an entry for each spatial axis.

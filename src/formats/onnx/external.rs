@@ -4,16 +4,22 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use super::{MAX_BYTES, Outcome, quoted, schema};
+use super::{MAX_BYTES, Outcome, schema};
+use crate::formats::text::excerpt;
 
-/// Moves those values into their tensors. They may take `room` bytes in all.
-pub fn inline(graph: &mut schema::Graph, folder: &Path, mut room: u64) -> Outcome<()> {
-    let attributes = graph.nodes.iter_mut().flat_map(|node| &mut node.attributes);
-    let constants = attributes.filter_map(|attribute| attribute.tensor.as_deref_mut());
-    for tensor in graph.initializers.iter_mut().chain(constants).filter(|it| it.is_external) {
-        tensor.raw = read(&tensor.external, folder, room)
-            .map_err(|cause| format!("tensor {}: {cause}", quoted(&tensor.name)))?;
-        room -= tensor.raw.len() as u64;
+/// Moves those values into their tensors, and takes their bytes from `room`.
+pub fn inline(graph: &mut schema::Graph, folder: &Path, room: &mut u64) -> Outcome<()> {
+    let mut tensors: Vec<_> = graph.initializers.iter_mut().collect();
+    for attribute in graph.nodes.iter_mut().flat_map(|node| &mut node.attributes) {
+        tensors.extend(attribute.tensor.as_deref_mut());
+        if let Some(body) = &mut attribute.graph {
+            inline(body, folder, room)?;
+        }
+    }
+    for tensor in tensors.into_iter().filter(|it| it.is_external) {
+        tensor.raw = read(&tensor.external, folder, *room)
+            .map_err(|cause| format!("tensor {}: {cause}", excerpt(&tensor.name)))?;
+        *room -= tensor.raw.len() as u64;
     }
     Ok(())
 }
@@ -25,7 +31,7 @@ fn read(entries: &[schema::Entry], folder: &Path, room: u64) -> Outcome<Vec<u8>>
         entry(key).map(str::parse::<u64>).transpose().map_err(damaged)
     };
     let location = entry("location").ok_or("its external data names no file; export it again")?;
-    let name = quoted(location);
+    let name = excerpt(location);
     let unreadable = |error| format!("{name} holds its values: {error}; put it beside the model");
     // Or a downloaded model could make any file of this machine into weights on a server.
     let path = folder.join(location).canonicalize().map_err(unreadable)?;

@@ -5,27 +5,22 @@
 //! then fused and written as commands.
 
 mod census;
-pub(super) mod circuit;
-pub(super) mod emit;
+mod clock;
 mod external;
-pub(super) mod fuse;
 mod graph;
 mod inputs;
+mod loops;
 mod node;
 mod ops;
 mod schema;
 mod stored;
-pub(super) mod tensor;
 mod time;
 
 use std::path::Path;
 
 use prost::Message;
 
-use super::{Error, Model, Result, text};
-
-/// A failure is the cause and the cure; the caller adds the place.
-pub(super) type Outcome<T> = std::result::Result<T, String>;
+use super::{Error, Model, Outcome, Result, text};
 
 const MAX_BYTES: u64 = 512 << 20;
 /// Before this, operators broadcast by other rules.
@@ -47,13 +42,6 @@ fn parse(bytes: &[u8], folder: &Path) -> Outcome<Model> {
     if opset < OLDEST_OPSET {
         return Err(format!("opset {opset} is too old; export with {OLDEST_OPSET} or later"));
     }
-    external::inline(graph, folder, MAX_BYTES - bytes.len() as u64)?;
+    external::inline(graph, folder, &mut (MAX_BYTES - bytes.len() as u64))?;
     time::translate(graph, opset)
-}
-
-/// A name from the file, fit for a terminal.
-pub(super) fn quoted(name: &str) -> String {
-    let shown: String =
-        name.chars().take(200).map(|c| if c.is_control() { '\u{fffd}' } else { c }).collect();
-    format!("`{shown}`")
 }

@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use super::schema::{self, BOOL, DOUBLE, FLOAT, INT32, INT64};
-use super::tensor::{Budget, Tensor, sizes};
+use crate::formats::circuit::tensor::{Budget, Tensor, sizes};
 
 pub fn decode(stored: &schema::Tensor, budget: &mut Budget) -> Outcome<Tensor> {
     let shape = sizes(&stored.dims)?;

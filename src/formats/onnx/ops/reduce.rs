@@ -2,10 +2,10 @@
 
 use super::arithmetic::Operation::Sub;
 use super::reshape::{distinct_axes, without_axes};
+use crate::formats::circuit::tensor::Tensor;
+use crate::formats::circuit::{Circuit, Function};
 use crate::formats::onnx::Outcome;
-use crate::formats::onnx::circuit::{Circuit, Function};
 use crate::formats::onnx::node::{Node, malformed};
-use crate::formats::onnx::tensor::Tensor;
 
 /// Moves `axes` to the end. Gives that tensor, the order that undoes it, and the length of a row.
 fn rows(x: &Tensor, axes: &[usize]) -> Outcome<(Tensor, Vec<usize>, usize)> {

@@ -1,11 +1,16 @@
-//! The layers and projections that become groups and Connects.
+//! The layers and projections that ONNX and NIR graphs become, and from them groups and Connects.
+
+pub mod emit;
+pub mod fuse;
+pub mod tensor;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
+use tensor::{Budget, Neuron, Tensor};
+
 use super::Outcome;
-use super::tensor::{Budget, Neuron, Tensor};
 use crate::proto::v1 as pb;
 
 /// So many doubles fill half a message, which leaves room for a selector that lists as many.
@@ -82,6 +87,8 @@ pub struct Circuit {
     pub budget: Budget,
     /// The title of new layers.
     pub title: Title,
+    /// For each neuron of the input, whether it is part of an initial state.
+    pub gives_state: Vec<bool>,
 }
 
 impl Circuit {

@@ -3,9 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::mem;
 
-use super::Outcome;
-use super::circuit::{Layer, MAX_LIST, Projection, Wiring};
-use crate::formats::{INPUT, OUTPUT, Origin, Step};
+use super::{Layer, MAX_LIST, Projection, Wiring};
+use crate::formats::{INPUT, OUTPUT, Origin, Outcome, Step};
 use crate::proto::v1::command::Kind;
 use crate::proto::v1::connect_request::{AllToAll, Delays, OneToOne, Rule, Weights};
 use crate::proto::v1::{self as pb, distribution};
@@ -99,8 +98,12 @@ fn spawn(layer: &Layer, group: &Group) -> pb::SpawnRequest {
         ..Default::default()
     };
     request.params.extend(layer.function.alpha.map(|alpha| ("alpha".into(), alpha)));
-    let variables = layer.variables.iter().map(|(name, values)| (*name, values));
-    for (name, values) in variables.chain([("bias", &layer.biases)]) {
+    let own = match layer.function.model {
+        // It has no bias.
+        "threshold" => ("threshold", layer.biases.iter().map(|bias| -bias).collect()),
+        _ => ("bias", layer.biases.clone()),
+    };
+    for &(name, ref values) in layer.variables.iter().chain([&own]) {
         match shared(values) {
             Some(value) => request.params.extend([(name.into(), value)]),
             None => request.vary.extend([(name.into(), list(values))]),
