@@ -15,7 +15,7 @@ mod window;
 
 use std::path::Path;
 
-use super::text::{self, excerpt};
+use super::text;
 use super::{Error, Model, Outcome, Result};
 use crate::formats::circuit::Circuit;
 
