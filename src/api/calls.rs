@@ -34,7 +34,9 @@ impl Call {
             )
             | ("/neurond.v1.NetworkService", "GetNetwork" | "ListNetworks" | "ListCheckpoints")
             | ("/neurond.v1.ClusterService", "ListNodes") => Self::Query,
-            ("/neurond.v1.NetworkService", "Watch" | "SaveNetwork") => Self::Subscription,
+            ("/neurond.v1.NetworkService", "Watch" | "SaveNetwork" | "ExportNetwork") => {
+                Self::Subscription
+            }
             ("/neurond.v1.NeuronService", "Terminate")
             | ("/neurond.v1.NetworkService", "Stop" | "DeleteNetwork" | "DeleteCheckpoint")
             | ("/neurond.v1.ClusterService", "DrainNode") => Self::Relief,

@@ -92,6 +92,7 @@ service! {
     type TrainStreamedStream = BoxStream<pb::TrainResponse>;
     type SessionStream = BoxStream<pb::CommandResult>;
     type SaveNetworkStream = BoxStream<pb::SaveNetworkResponse>;
+    type ExportNetworkStream = BoxStream<pb::ExportNetworkResponse>;
 
     async fn list_networks(
         &self,
@@ -148,6 +149,13 @@ service! {
         request: Request<pb::SaveNetworkRequest>,
     ) -> Answer<Self::SaveNetworkStream> {
         Ok(streamed(self.0.save_network(request.into_inner()).await?))
+    }
+
+    async fn export_network(
+        &self,
+        request: Request<pb::ExportNetworkRequest>,
+    ) -> Answer<Self::ExportNetworkStream> {
+        Ok(streamed(self.0.export_network(request.into_inner()).await?))
     }
 
     async fn load_network(

@@ -24,12 +24,7 @@ pub async fn capture(
     now: u64,
 ) -> Result<(Image, Vec<(PieceId, Bytes)>)> {
     wiring.prune(plan);
-    let replies = shards.call(&plan.all_shards(), Order::Save).await?;
-    let saved = replies.into_iter().map(|(shard, reply)| match reply {
-        Reply::Saved(saved) => (shard, *saved),
-        _ => unreachable!("a Save's reply"),
-    });
-    let saved: BTreeMap<ShardId, Saved> = saved.collect();
+    let saved = save(plan, shards).await?;
     for compaction in wiring.compactions(plan) {
         let mut dumped = Vec::new();
         for shard in plan.shards_of(&compaction.list.targets) {
@@ -44,6 +39,15 @@ pub async fn capture(
     }
     let pieces = wiring.unstored_pieces();
     Ok((Image::new(now, plan, wiring, saved.into_values().collect()), pieces))
+}
+
+pub async fn save(plan: &Plan, shards: &mut Shards) -> Result<BTreeMap<ShardId, Saved>> {
+    let replies = shards.call(&plan.all_shards(), Order::Save).await?;
+    let saved = replies.into_iter().map(|(shard, reply)| match reply {
+        Reply::Saved(saved) => (shard, *saved),
+        _ => unreachable!("a Save's reply"),
+    });
+    Ok(saved.collect())
 }
 
 async fn dump(compaction: &Compaction, shard: ShardId, shards: &mut Shards) -> Result<Vec<Dumped>> {

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use tokio::sync::{mpsc, oneshot};
 
+use super::export::Export;
 use super::handle::Handle;
 use super::ledger::Pledge;
 use super::limits::LANE_CALLS;
@@ -34,6 +35,8 @@ pub enum Job {
     Keep(Box<(String, Key, Pledge)>, Caller<pb::CheckpointInfo>),
     /// Takes a snapshot with all its pieces.
     Save(Caller<Snapshot>),
+    /// Takes a copy that can be read at leisure.
+    Export(Box<pb::ExportNetworkRequest>, Caller<Box<Export>>),
     Replace(Box<Replacement>, Caller<pb::Network>),
     /// Moves the network to that node, or else wherever it would be better placed.
     Move(Option<HostId>, Caller<Placed>),
@@ -60,6 +63,7 @@ impl Job {
             Self::Fork(_, caller) => caller.refuse(error),
             Self::Keep(_, caller) => caller.refuse(error),
             Self::Save(caller) => caller.refuse(error),
+            Self::Export(_, caller) => caller.refuse(error),
             Self::Replace(_, caller) => caller.refuse(error),
             Self::Move(_, caller) => caller.refuse(error),
             Self::Rest(caller) => caller.refuse(error),

@@ -13,6 +13,7 @@
 mod aside;
 mod checkpoints;
 mod cluster;
+mod export;
 mod files;
 mod handle;
 mod history;
@@ -229,6 +230,15 @@ impl Coordinator {
         request: pb::SaveNetworkRequest,
     ) -> Result<BoxStream<Result<pb::SaveNetworkResponse>>> {
         self.registry.save(&request).await
+    }
+
+    pub async fn export_network(
+        &self,
+        request: pb::ExportNetworkRequest,
+    ) -> Result<BoxStream<Result<pb::ExportNetworkResponse>>> {
+        let network = self.registry.find(&request.network)?;
+        let job = |caller| Job::Export(Box::new(request), caller);
+        Ok(network.call(Lane::Commands, job).await?.stream())
     }
 
     /// Changes nothing before the whole file has arrived.

@@ -5,6 +5,7 @@
 //! field names, so that later releases can add to it.
 
 mod compaction;
+pub mod export;
 mod moments;
 mod wiring;
 

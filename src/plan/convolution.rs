@@ -7,7 +7,7 @@ use crate::order::{Axis, Convolution};
 use crate::proto::v1 as pb;
 
 /// The geometry of a convolution from `sources` neurons to `targets`.
-pub(super) fn geometry(given: &pb::Convolution, sources: u32, targets: u32) -> Result<Convolution> {
+pub fn geometry(given: &pb::Convolution, sources: u32, targets: u32) -> Result<Convolution> {
     let (rows, columns) = axes(given)?;
     let area = |rows: u32, columns: u32| u64::from(rows) * u64::from(columns);
     let (input, output) = (area(rows.input, columns.input), area(rows.output, columns.output));

@@ -14,8 +14,8 @@ use crate::proto::v1 as pb;
 #[derive(Serialize, Deserialize)]
 pub(super) struct InitialState {
     /// The Spawn's, so that the same seed repeats its draws.
-    ordinal: u32,
-    settings: Vec<Setting>,
+    pub ordinal: u32,
+    pub settings: Vec<Setting>,
 }
 
 impl Plan {

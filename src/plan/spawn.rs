@@ -21,7 +21,7 @@ use crate::proto::v1 as pb;
 
 const DRAWN_BIAS: Distribution = Distribution::Uniform { min: -1.0, max: 1.0 };
 
-const COMBINES: [(&str, Combine); 5] = [
+pub(super) const COMBINES: [(&str, Combine); 5] = [
     ("sum", Combine::Sum),
     ("product", Combine::Product),
     ("max", Combine::Max),

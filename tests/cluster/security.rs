@@ -121,8 +121,8 @@ fn the_read_token_admits_only_the_calls_that_change_nothing() {
         admitted.sort();
         assert_eq!(
             admitted.join(" "),
-            "GetNetwork ListCheckpoints ListModels ListNetworks ListNeurons ListNodes \
-             ListSynapses Read SaveNetwork Watch"
+            "ExportNetwork GetNetwork ListCheckpoints ListModels ListNetworks ListNeurons \
+             ListNodes ListSynapses Read SaveNetwork Watch"
         );
         assert_eq!(process.api().with_token(READ).call("GetNetwork", json!({}))["neurons"], 1);
         let stranger = process.api().with_token("secret-that-may-not");

@@ -1,10 +1,12 @@
 //! A network's whole content going out, to a fork, checkpoint or file, and coming in.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::journal::Journal;
 use super::{Network, memory, summary};
+use crate::coordinator::export::Export;
 use crate::coordinator::handle::{Handle, task_panicked};
 use crate::coordinator::jobs::Replacement;
 use crate::coordinator::ledger::Pledge;
@@ -15,6 +17,7 @@ use crate::coordinator::snapshot::Snapshot;
 use crate::coordinator::stored::{Clock, Role, Standing, Tally};
 use crate::coordinator::{checkpoints, image};
 use crate::error::{Error, Kind, Result};
+use crate::image::export::{Neurons, Synapses};
 use crate::image::{Image, Wiring};
 use crate::plan::{Host, Plan};
 use crate::proto::v1 as pb;
@@ -45,6 +48,39 @@ impl Network {
         let mut snapshot = self.settled_snapshot(None).await?;
         snapshot.gather(&self.journal.store).await?;
         Ok(snapshot)
+    }
+
+    /// Copies the shards, so that no reader holds the network up or sees a later edit.
+    pub(super) async fn export(
+        &mut self,
+        request: &pb::ExportNetworkRequest,
+    ) -> Result<Box<Export>> {
+        let selectors = self.plan.by_index("selectors", &request.selectors)?;
+        self.check_memory(&memory::of_a_copy(&self.shards)).await?;
+        self.wiring.prune(&self.plan);
+        let mut orders = BTreeMap::new();
+        for (key, body) in self.wiring.convolution_orders() {
+            orders.insert(key, image::read(body, &self.wiring, &self.journal.store).await?);
+        }
+        let saved: Vec<_> =
+            image::save(&self.plan, &mut self.shards).await?.into_values().collect();
+        let settings = pb::CreateNetworkRequest {
+            network: self.name.clone(),
+            dt_ms: Some(self.plan.dt_ms()),
+            seed: Some(self.plan.seed()),
+            placement: self.plan.placement().into(),
+            ephemeral: self.is_ephemeral,
+            ..Default::default()
+        };
+        let opening =
+            pb::ExportNetworkResponse { settings: Some(settings), selectors, commands: Vec::new() };
+        Ok(Box::new(Export {
+            opening,
+            plan: self.plan.clone(),
+            synapses: Synapses::new(&self.wiring, orders, &saved, request.graph_only),
+            neurons: Neurons::new(saved, request.graph_only),
+            shards: self.shards.fork().await?,
+        }))
     }
 
     /// Stores a named checkpoint, which counts once its write is done.

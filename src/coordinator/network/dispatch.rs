@@ -48,6 +48,10 @@ impl Network {
                 let snapshot = Box::pin(self.save()).await;
                 self.reply(caller, snapshot);
             }
+            Job::Export(request, caller) => {
+                let export = persist!(self, Box::pin(self.export(&request)).await);
+                self.reply(caller, export);
+            }
             Job::Replace(replacement, caller) => {
                 let description = Box::pin(self.replace(*replacement)).await;
                 self.reply(caller, description);
