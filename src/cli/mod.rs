@@ -4,6 +4,7 @@ mod args;
 mod checkpoints;
 mod console;
 mod epochs;
+mod export;
 mod import;
 mod local_cluster;
 mod new_network;
@@ -88,6 +89,7 @@ async fn dispatch(command: Command, common: &Common) -> Result<()> {
         Command::Run(args) => run::run(&args, common).await,
         Command::Train(args) => train::train(&args, common).await,
         Command::Import(args) => import::import(&args, common).await,
+        Command::Export(args) => export::export(args, common).await,
         Command::Save(args) => saved_file::save(args, common).await,
         Command::Load(args) => saved_file::load(args, common).await,
         Command::Checkpoint(args) => checkpoints::take(args, common).await,

@@ -53,7 +53,7 @@ pub async fn download(
 
 /// A file that takes its target's place only when it is whole and on the disk.
 pub struct Draft {
-    file: File,
+    pub file: File,
     path: PathBuf,
     target: PathBuf,
 }
@@ -78,7 +78,7 @@ impl Draft {
         Ok(draft)
     }
 
-    fn publish(self) -> io::Result<()> {
+    pub fn publish(self) -> io::Result<()> {
         self.file.sync_all()?;
         fs::rename(&self.path, &self.target)?;
         match self.target.parent() {

@@ -2,6 +2,7 @@
 //! first of its commands is sent.
 
 pub mod edge_list;
+pub mod export;
 pub mod neat;
 pub mod network_file;
 pub mod node_table;

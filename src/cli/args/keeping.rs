@@ -23,6 +23,28 @@ pub struct Save {
 }
 
 #[derive(Args)]
+pub struct Export {
+    /// The file to write: .yaml or .json (a network file), .csv (an edge list), .graphml or .onnx
+    pub file: PathBuf,
+    /// The network
+    #[arg(long, env = "NEUROND_NETWORK", value_name = "NAME", default_value = "default")]
+    pub network: String,
+    /// For ONNX: neurons that take the model's input; may be repeated [default: `input`, or else
+    /// the groups with no incoming synapse]
+    #[arg(long, visible_alias = "input", env = "NEUROND_INPUTS", value_name = "SELECTOR")]
+    pub inputs: Vec<String>,
+    /// For ONNX: neurons that give the model's output; may be repeated [default: `output`, or else
+    /// the groups with no outgoing synapse]
+    #[arg(long, visible_alias = "output", env = "NEUROND_OUTPUTS", value_name = "SELECTOR")]
+    pub outputs: Vec<String>,
+    /// Replace the file if it exists
+    #[arg(long, env = "NEUROND_OVERWRITE", value_parser = BoolishValueParser::new())]
+    pub overwrite: bool,
+    #[command(flatten)]
+    pub server: Server,
+}
+
+#[derive(Args)]
 pub struct Load {
     /// A file that `neurond save` wrote
     pub file: PathBuf,

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::BoolishValueParser, value_parser};
 use tracing::level_filters::LevelFilter;
 
-pub use keeping::{Checkpoint, Checkpoints, Load, Restore, Save};
+pub use keeping::{Checkpoint, Checkpoints, Export, Load, Restore, Save};
 pub use servers::{Following, Hosting, Leading, Serving};
 pub use training::{Learning, Train};
 
@@ -60,6 +60,8 @@ pub enum Command {
     Train(Box<Train>),
     /// Load an edge list, an ONNX model or a NEAT network into a server
     Import(Box<Import>),
+    /// Write a network as a network file, an edge list, GraphML or an ONNX model
+    Export(Export),
     /// Write a network's whole state to one file
     Save(Save),
     /// Make a network from a saved file
