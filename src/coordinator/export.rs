@@ -49,8 +49,11 @@ impl Export {
     async fn send(self: Box<Self>, sender: Sender) -> Result<()> {
         let Self { opening, plan, neurons, synapses, mut shards } = *self;
         let mut outlet = Outlet { sender, message: opening, bytes: 0 };
-        for commands in neurons.commands(&plan) {
-            outlet.add(commands).await?;
+        let mut end = 0;
+        for group in plan.outlines() {
+            let before = std::mem::replace(&mut end, group.neurons.end);
+            let bytes = group.neurons.len() * group.model.variables.len() * size_of::<f64>();
+            outlet.add(apart_if_large(bytes, || neurons.commands(&plan, group, before))).await?;
         }
         drop(neurons);
         for part in synapses.parts(&plan)? {

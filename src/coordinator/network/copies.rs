@@ -78,7 +78,7 @@ impl Network {
             opening,
             plan: self.plan.clone(),
             synapses: Synapses::new(&self.wiring, orders, &saved, request.graph_only),
-            neurons: Neurons::new(saved, request.graph_only),
+            neurons: Neurons::new(&self.plan, saved, request.graph_only),
             shards: self.shards.fork().await?,
         }))
     }

@@ -21,11 +21,13 @@ pub struct Neurons {
     /// Ascending, and only those that are not the default.
     external: Vec<(Range<u32>, Vec<f32>)>,
     spike_ticks: BTreeMap<u32, Vec<u64>>,
+    /// The neurons before this one must keep their ordinals.
+    keyed: u32,
     graph_only: bool,
 }
 
 impl Neurons {
-    pub fn new(saved: Vec<Saved>, graph_only: bool) -> Self {
+    pub fn new(plan: &Plan, saved: Vec<Saved>, graph_only: bool) -> Self {
         let mut cohorts: Vec<_> = saved.into_iter().flat_map(|it| it.cohorts).collect();
         let (mut runs, mut external, mut spike_ticks) = (Vec::new(), Vec::new(), BTreeMap::new());
         for (number, cohort) in cohorts.iter_mut().enumerate() {
@@ -40,19 +42,17 @@ impl Neurons {
         }
         runs.sort_unstable_by_key(|run| run.0.start);
         external.sort_unstable_by_key(|run| run.0.start);
-        Self { cohorts, runs, external, spike_ticks, graph_only }
+        // Poisson drive is keyed by a neuron's ordinal.
+        let keyed = if graph_only { 0 } else { plan.end_of_spiking() };
+        Self { cohorts, runs, external, spike_ticks, keyed, graph_only }
     }
 
-    /// The commands of one group after another.
-    pub fn commands<'a>(&'a self, plan: &'a Plan) -> impl Iterator<Item = Vec<Kind>> + 'a {
-        // Poisson drive is keyed by a neuron's ordinal, so spiking neurons must keep theirs.
-        let (mut next, keyed) = (0, if self.graph_only { 0 } else { plan.end_of_spiking() });
-        plan.outlines().map(move |group| {
-            let gap = std::mem::replace(&mut next, group.neurons.end)..group.neurons.start;
-            let mut commands = if gap.end < keyed { stand_ins(plan, gap) } else { Vec::new() };
-            self.add_group(plan, group, &mut commands);
-            commands
-        })
+    /// The commands of one group. `end` is that of the group before it.
+    pub fn commands(&self, plan: &Plan, group: Outline, end: u32) -> Vec<Kind> {
+        let gap = end..group.neurons.start;
+        let mut commands = if gap.end < self.keyed { stand_ins(plan, gap) } else { Vec::new() };
+        self.add_group(plan, group, &mut commands);
+        commands
     }
 
     fn add_group(&self, plan: &Plan, group: Outline, commands: &mut Vec<Kind>) {

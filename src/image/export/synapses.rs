@@ -87,22 +87,24 @@ impl Synapses {
             let alone = (!plan.sums_by_creation(groups)).then_some(groups.0);
             orders.entry((groups.1, alone)).or_default().push(groups.0);
         }
-        let mut parts = Vec::new();
-        for ((target, alone), sources) in orders {
-            self.add_parts(plan, &sources, target, alone.is_none(), &mut parts)?;
-        }
-        Ok(parts)
+        let of_order = |((target, alone), sources): ((u32, Option<u32>), Vec<u32>)| {
+            self.parts_into(plan, &sources, target, alone.is_none())
+        };
+        let mut orders = orders.into_iter().map(of_order).collect::<Result<Vec<_>>>()?;
+        // A convolution is whole until it is cut, and could close a cycle with synapses made since.
+        let is_cut = |part: &Part| matches!(part, Part::Commands(commands) if commands.len() > 1);
+        orders.sort_by_key(|parts| !parts.iter().any(is_cut));
+        Ok(orders.into_iter().flatten().collect())
     }
 
     /// The convolutions into a group, with a sweep before, between and after them.
-    fn add_parts(
+    fn parts_into(
         &self,
         plan: &Plan,
         sources: &[u32],
         target: u32,
         by_target: bool,
-        parts: &mut Vec<Part>,
-    ) -> Result<()> {
+    ) -> Result<Vec<Part>> {
         let (mut kernels, mut listed, mut synapses) = (BTreeMap::new(), Vec::new(), 0);
         for &source in sources {
             let (groups, orders) = ((source, target), &self.convolution_orders);
@@ -125,14 +127,14 @@ impl Synapses {
             let all = Sweep::new(listed.clone(), targets.clone(), by_target, synapses);
             (!listed.is_empty()).then_some(Part::Sweep(Sweep { connects, takes_undated, ..all }))
         };
-        let mut from = 0;
+        let (mut parts, mut from) = (Vec::new(), 0);
         for (ordinal, commands) in kernels {
             parts.extend(sweep(from..ordinal));
             parts.push(Part::Commands(commands));
             from = ordinal + 1;
         }
         parts.extend(sweep(from..u32::MAX));
-        Ok(())
+        Ok(parts)
     }
 }
 
