@@ -114,7 +114,7 @@ def behaviour(network, groups, seed):
     return [*outputs, *potentials]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", [*range(8), 58])
 def test_a_random_network_is_rebuilt_exactly(server, three_nodes, tmp_path, seed):
     origin, destination = {0: (three_nodes, server), 1: (server, three_nodes)}.get(
         seed, (server, server)

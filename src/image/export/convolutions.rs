@@ -4,13 +4,14 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use rustc_hash::FxHashSet;
 
 use super::{pairs, weights, whole};
 use crate::error::Result;
 use crate::image::wiring::{Bundle, Kind as Changed};
 use crate::image::{Body, Change, Wiring, decode};
 use crate::numeric::random::{Draws, Purpose};
-use crate::order::{Axis, Convolution, Order, Rule, Scope, Values};
+use crate::order::{Axis, Convolution, NeuronSet, Order, Rule, Scope, Values};
 use crate::plan::Plan;
 use crate::proto::v1::{self as pb, command::Kind, connect_request};
 
@@ -33,13 +34,36 @@ impl Wiring {
     }
 }
 
+/// The pairs that the Disconnects since a convolution have named.
+#[derive(Default)]
+pub(super) struct Cuts {
+    blocks: Vec<[NeuronSet; 2]>,
+    pairs: FxHashSet<(u32, u32)>,
+}
+
+impl Cuts {
+    fn add(&mut self, scope: &Scope) {
+        match scope {
+            Scope::Between { sources, targets } => {
+                self.blocks.push([sources.to_set(), targets.to_set()])
+            }
+            Scope::Pairs(pairs) => self.pairs.extend(pairs),
+        }
+    }
+
+    pub fn contains(&self, source: u32, target: u32) -> bool {
+        self.pairs.contains(&(source, target))
+            || self.blocks.iter().any(|[from, to]| from.contains(source) && to.contains(target))
+    }
+}
+
 /// For the ordinal of each convolution between two groups: its Connect, then its Disconnects.
 pub(super) fn commands(
     plan: &Plan,
     groups: (u32, u32),
     bundle: &Bundle,
     orders: &BTreeMap<u64, Bytes>,
-) -> Result<BTreeMap<u32, Vec<Kind>>> {
+) -> Result<BTreeMap<u32, (Vec<Kind>, Cuts)>> {
     let (mut made, mut kernels) = (Vec::new(), BTreeMap::new());
     for change in bundle.convolution_changes() {
         match decode(&orders[&change.sequence])? {
@@ -48,20 +72,23 @@ pub(super) fn commands(
                     connect.ordinal,
                     (connect.weights.clone(), change.seed, connect.ordinal),
                 );
-                made.push((connect, Vec::new()));
+                made.push((connect, Vec::new(), Cuts::default()));
             }
             Order::SetKernel { connect, ordinal, kernel } => {
                 kernels.insert(connect, (kernel, change.seed, ordinal));
             }
             Order::Disconnect(scope) => {
-                let cut = disconnect(plan, groups, &scope);
-                made.iter_mut().for_each(|(_, cuts)| cuts.extend(cut.clone()));
+                let request = disconnect(plan, groups, &scope);
+                for (_, requests, cuts) in &mut made {
+                    requests.extend(request.clone());
+                    cuts.add(&scope);
+                }
             }
             _ => {}
         }
     }
     let mut commands = BTreeMap::new();
-    for (connect, cuts) in made {
+    for (connect, disconnects, cuts) in made {
         let Rule::Convolution(geometry) = connect.rule else { continue };
         let has_ends = plan.has_living(&connect.sources) && plan.has_living(&connect.targets);
         if !(has_ends && plan.has_kernel(groups, connect.ordinal)) {
@@ -92,9 +119,10 @@ pub(super) fn commands(
             allow_self: (!connect.allow_self).then_some(false),
             ..Default::default()
         };
-        let cuts = cuts.into_iter().map(Kind::Disconnect);
-        commands
-            .insert(connect.ordinal, [Kind::Connect(request)].into_iter().chain(cuts).collect());
+        let all = [Kind::Connect(request)]
+            .into_iter()
+            .chain(disconnects.into_iter().map(Kind::Disconnect));
+        commands.insert(connect.ordinal, (all.collect(), cuts));
     }
     Ok(commands)
 }

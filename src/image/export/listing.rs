@@ -17,7 +17,7 @@ type Class = (u32, u32, Option<u32>);
 impl Synapses {
     /// The commands for one window of a sweep.
     pub fn commands(&self, plan: &Plan, sweep: &Sweep, mut dumped: Vec<Dumped>) -> Vec<Kind> {
-        dumped.retain(|found| sweep.takes(found.connect));
+        dumped.retain(|found| sweep.takes(found));
         let mut commands = Vec::new();
         if self.graph_only {
             // Storage differs with placement, so parallel synapses are ordered by what they show.

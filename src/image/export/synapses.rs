@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::convolutions;
+use super::convolutions::{self, Cuts};
 use crate::error::Result;
 use crate::image::Wiring;
 use crate::image::wiring::{Bundle, Kind as Changed};
-use crate::order::{List, NeuronSet, Saved, Stdp};
+use crate::order::{Dumped, List, NeuronSet, Saved, Stdp};
 use crate::plan::Plan;
 use crate::proto::v1::command::Kind;
 
@@ -39,10 +40,10 @@ pub struct Sweep {
     targets: Range<u32>,
     /// Whether the windows are of targets, each of which gets its synapses in order of creation.
     pub(super) by_target: bool,
-    /// The ordinals of the Connects that are wanted.
+    /// The ordinals of the Connects that are wanted, which lie between two convolutions.
     connects: Range<u32>,
-    /// Whether to take the synapses that have forgotten their Connect.
-    takes_undated: bool,
+    /// Of each convolution into the targets, by its ordinal.
+    cuts: Arc<BTreeMap<u32, Cuts>>,
     left: Range<u32>,
     window: u32,
 }
@@ -118,14 +119,12 @@ impl Synapses {
         }
         let listed: NeuronSet = listed.into_iter().collect();
         let targets = plan.group_around(target).expect("the history was pruned");
-        // An undated synapse is older than any convolution beside it, but may be younger than a
-        // Disconnect, which must then not come after it.
-        let has_cuts = kernels.values().any(|commands| commands.len() > 1);
+        let apart = |(ordinal, (commands, cuts))| ((ordinal, commands), (ordinal, cuts));
+        let (kernels, cuts): (Vec<_>, BTreeMap<_, _>) = kernels.into_iter().map(apart).unzip();
+        let cuts = Arc::new(cuts);
         let sweep = |connects: Range<u32>| {
-            let takes_undated =
-                if has_cuts { connects.end == u32::MAX } else { connects.start == 0 };
             let all = Sweep::new(listed.clone(), targets.clone(), by_target, synapses);
-            (!listed.is_empty()).then_some(Part::Sweep(Sweep { connects, takes_undated, ..all }))
+            (!listed.is_empty()).then(|| Part::Sweep(Sweep { connects, cuts: cuts.clone(), ..all }))
         };
         let (mut parts, mut from) = (Vec::new(), 0);
         for (ordinal, commands) in kernels {
@@ -145,7 +144,7 @@ impl Sweep {
         let left = if by_target { targets.clone() } else { span };
         let (connects, window) = (0..u32::MAX, left.len() as u32);
         let mut sweep =
-            Self { sources, targets, by_target, connects, takes_undated: true, left, window };
+            Self { sources, targets, by_target, connects, cuts: Arc::default(), left, window };
         sweep.fit_window(synapses);
         sweep
     }
@@ -192,7 +191,11 @@ impl Sweep {
         is_whole
     }
 
-    pub(super) fn takes(&self, connect: u32) -> bool {
-        if connect == 0 { self.takes_undated } else { self.connects.contains(&connect) }
+    pub(super) fn takes(&self, Dumped { connect, synapse, .. }: &Dumped) -> bool {
+        // A synapse forgets its Connect only while its source has no convolution. So it is older
+        // than any that joins its pair, and younger than any Disconnect that named the pair.
+        let is_cut = |(_, cuts): &(_, &Cuts)| cuts.contains(synapse.source, synapse.target);
+        let after = || self.cuts.iter().rfind(is_cut).map_or(0, |(ordinal, _)| ordinal + 1);
+        if *connect == 0 { after() == self.connects.start } else { self.connects.contains(connect) }
     }
 }
