@@ -3,6 +3,7 @@
 
 mod circuit;
 pub mod edge_list;
+pub mod export;
 pub mod neat;
 pub mod network_file;
 pub mod nir;
