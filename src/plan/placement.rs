@@ -16,8 +16,9 @@ use crate::order::{HostId, Selection, ShardId};
 const AUTO_NEURONS: u32 = 250_000;
 /// The least work that repays a further thread for its exchange of signals.
 const SPIKING_PER_THREAD: u32 = 3_000;
-/// Smaller dense layers use further threads without being cut: see `numeric::crew`.
-const LEVEL_PER_THREAD: u32 = 2_048;
+/// Smaller layers use further threads without being cut: see `numeric::crew`. A cut would also stop
+/// a batch from being shared out by rows, which needs no exchange.
+const LEVEL_PER_THREAD: u32 = 8_192;
 /// Spiking parts of this size are cut over the shards that a host already has, to keep them even.
 const EVENING_NEURONS: u32 = 64;
 

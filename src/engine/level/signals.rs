@@ -74,8 +74,9 @@ impl Levels {
             if *woken == usize::MAX {
                 continue;
             }
-            // A convolution wakes just the cells in reach, until waking all would have been cheaper.
-            if matches!(pattern.weights, Weights::Kernel { .. }) && *woken < pattern.targets.len() {
+            // A convolution wakes just the cells in reach, until they are a good part of all.
+            let is_few = *woken < pattern.targets.len() / 4;
+            if matches!(pattern.weights, Weights::Kernel { .. }) && is_few {
                 pattern.fan_out(row, |_, cell, _| {
                     cells.mark(cell);
                     *woken += 1;
