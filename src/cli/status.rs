@@ -40,7 +40,9 @@ pub async fn drain(url: &str, node: String, common: &Common) -> Result<()> {
 pub async fn ps(url: &str, common: &Common) -> Result<()> {
     let remote = Remote::connect(url, common).await?;
     let nodes = within_patience(url, remote.nodes()).await?.into_iter().map(|node| {
-        let pb::Node { name, neurons, synapses, networks, threads, address, simd, draining } = node;
+        let pb::Node {
+            name, neurons, synapses, networks, threads, address, simd, draining, ..
+        } = node;
         let state = if draining { "draining" } else { "ready" }.to_owned();
         let [neurons, networks, threads] = [neurons, networks, threads].map(|n| n.to_string());
         [name, neurons, synapses.to_string(), networks, threads, simd, address, state]

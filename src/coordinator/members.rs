@@ -78,6 +78,7 @@ impl Host {
             address: self.hello.address.clone(),
             simd: self.hello.simd.clone(),
             draining: self.is_draining(),
+            ..Default::default()
         }
     }
 }
