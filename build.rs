@@ -1,6 +1,12 @@
-//! Compiles the protocol files with protox, so that no `protoc` is needed.
+//! Compiles the protocol files with protox, so that no `protoc` is needed, and lists the live
+//! page's files.
 
-use std::{env, error::Error, fs, path::PathBuf};
+use std::{
+    env,
+    error::Error,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use prost::Message;
 
@@ -11,6 +17,7 @@ const PUBLIC: [&str; 4] = [
     "neurond/v1/cluster.proto",
 ];
 const LINK: [&str; 1] = ["neurond/link/v1/link.proto"];
+const ASSETS: &str = "src/view/assets";
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=proto");
@@ -27,5 +34,17 @@ fn main() -> Result<(), Box<dyn Error>> {
             .bytes(".neurond.link")
             .compile_fds_with_config(files, config)?;
     }
-    Ok(())
+    list_assets(&out.join("assets.rs"))
+}
+
+fn list_assets(list: &Path) -> Result<(), Box<dyn Error>> {
+    println!("cargo:rerun-if-changed={ASSETS}");
+    let names = fs::read_dir(ASSETS)?.map(|entry| Ok(entry?.file_name().display().to_string()));
+    let mut names = names.collect::<std::io::Result<Vec<_>>>()?;
+    names.sort();
+    let entry = |name| {
+        let path = format!("/{ASSETS}/{name}");
+        format!(r#"({name:?}, include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), {path:?}))),"#)
+    };
+    Ok(fs::write(list, format!("[{}]", names.iter().map(entry).collect::<String>()))?)
 }

@@ -1,10 +1,10 @@
-//! How much more memory this process can take.
+//! How much memory this process holds, and how much more it can take.
 
 use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use sysinfo::{MemoryRefreshKind, System};
+use sysinfo::{MemoryRefreshKind, Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::link::Memory;
 
@@ -37,7 +37,19 @@ pub fn measure() -> Memory {
     let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let room = room_below_limits(Path::new("/sys/fs/cgroup"), &membership);
     let free_bytes = room.unwrap_or(u64::MAX).min(machine_free_bytes);
-    Memory { machine: MACHINE.clone(), machine_free_bytes, free_bytes }
+    Memory { machine: MACHINE.clone(), machine_free_bytes, free_bytes, ..Memory::default() }
+}
+
+/// 0 on a platform that does not tell.
+pub fn resident() -> u64 {
+    let Ok(pid) = sysinfo::get_current_pid() else { return 0 };
+    let (mut system, wanted) = (System::new(), ProcessRefreshKind::nothing().without_tasks());
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[pid]),
+        false,
+        wanted.with_memory(),
+    );
+    system.process(pid).map_or(0, Process::memory)
 }
 
 /// The least room in the process's control group and those above it. A container sees its own

@@ -33,7 +33,8 @@ impl Call {
                 "Read" | "ListNeurons" | "ListSynapses" | "ListModels",
             )
             | ("/neurond.v1.NetworkService", "GetNetwork" | "ListNetworks" | "ListCheckpoints")
-            | ("/neurond.v1.ClusterService", "ListNodes") => Self::Query,
+            | ("/neurond.v1.ClusterService", "ListNodes")
+            | ("", "metrics") => Self::Query,
             ("/neurond.v1.NetworkService", "Watch" | "SaveNetwork" | "ExportNetwork") => {
                 Self::Subscription
             }

@@ -33,6 +33,7 @@ impl Forward {
             let why = "this node's --coordinator names a node; give it the coordinator's address";
             return Ok(Status::unavailable(why).into_http());
         }
+        *request.version_mut() = http::Version::HTTP_2;
         Ok(self.channel.oneshot(request).await.unwrap_or_else(|error| {
             let (coordinator, cause) = (self.coordinator, root_cause(&error));
             let why = format!("this node cannot reach its coordinator at {coordinator}: {cause}");

@@ -10,11 +10,13 @@ mod link;
 mod services;
 pub mod status;
 mod trace;
+mod web;
 
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use prometheus::HistogramVec;
 use tokio_util::sync::CancellationToken;
 use tonic::body::Body;
 use tonic::service::Routes;
@@ -39,6 +41,8 @@ type Response = http::Response<Body>;
 /// A request that needs no token holds little more than a name.
 const MAX_OPEN_MESSAGE_BYTES: usize = 4 << 10;
 
+const METRICS_PATH: &str = "/metrics";
+
 const PUBLIC_SERVICES: [&str; 3] = [
     neuron_service_server::SERVICE_NAME,
     network_service_server::SERVICE_NAME,
@@ -54,7 +58,16 @@ pub fn coordinator_routes(
     let api = || services::Api(coordinator.clone());
     let link =
         LinkServiceServer::new(link::Link { coordinator: coordinator.clone(), node_timeout });
-    open_routes(health)
+    let observed = coordinator.clone();
+    let scrape = move |_| {
+        let coordinator = observed.clone();
+        async move {
+            let text = coordinator.metrics().await;
+            Ok(web::reply(http::StatusCode::OK, prometheus::TEXT_FORMAT, text))
+        }
+    };
+    let router = open_routes(health).into_axum_router();
+    Routes::from(router.route_service(METRICS_PATH, tower::service_fn(scrape)))
         .add_service(NeuronServiceServer::new(api()).max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(NetworkServiceServer::new(api()).max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(ClusterServiceServer::new(api()))
@@ -65,10 +78,11 @@ pub fn coordinator_routes(
 pub fn node_routes(coordinator: &Remote, health: &Health) -> Routes {
     let forward = forward::Forward::new(coordinator);
     let mut router = open_routes(health).into_axum_router();
-    for service in PUBLIC_SERVICES {
+    let calls = PUBLIC_SERVICES.map(|service| format!("/{service}/{{call}}"));
+    for path in calls.iter().map(String::as_str).chain([METRICS_PATH]) {
         let forward = forward.clone();
         let relay = move |request: http::Request<_>| forward.clone().relay(request.map(Body::new));
-        router = router.route_service(&format!("/{service}/{{call}}"), tower::service_fn(relay));
+        router = router.route_service(path, tower::service_fn(relay));
     }
     router.into()
 }
@@ -78,11 +92,13 @@ pub fn layered(
     routes: Routes,
     tokens: Option<Tokens>,
     intake: Intake,
+    call_times: Option<HistogramVec>,
     cut_off: CancellationToken,
 ) -> impl Service<Request, Response = Response, Error = Infallible, Future: Send> + Clone + Send {
-    let intake = Arc::new(intake);
+    let (intake, has_token) = (Arc::new(intake), tokens.is_some());
     ServiceBuilder::new()
-        .layer_fn(|inner| trace::Trace { inner })
+        .layer_fn(move |inner| web::Web { inner, has_token })
+        .layer_fn(move |inner| trace::Trace { inner, call_times: call_times.clone() })
         .layer_fn(move |inner| auth::Auth { inner, tokens: tokens.clone() })
         .layer_fn(move |inner| intake::Metered { inner, intake: intake.clone() })
         .layer_fn(move |inner| drain::Drain { inner, cut_off: cut_off.clone() })

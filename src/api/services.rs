@@ -7,7 +7,8 @@ use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::intake::Receipt;
-use crate::coordinator::{Coordinator, join_samples};
+use super::trace::identify;
+use crate::coordinator::{Coordinator, join_samples, logged_id, request_id};
 use crate::proto::v1::cluster_service_server::ClusterService;
 use crate::proto::v1::network_service_server::NetworkService;
 use crate::proto::v1::neuron_service_server::NeuronService;
@@ -25,11 +26,13 @@ macro_rules! service {
         #[tonic::async_trait]
         impl $service for Api {
             $(async fn $method(&self, request: Request<pb::$request>) -> Answer<pb::$reply> {
-                let kind = Some(command::Kind::$variant(request.into_inner()));
-                match self.0.execute(pb::Command { kind }).await? {
-                    command_result::Kind::$variant(reply) => Ok(Response::new(reply)),
-                    _ => Err(Status::internal("a command got the reply of another kind")),
-                }
+                let kind = command::Kind::$variant(request.into_inner());
+                let id = logged_id(request_id(&kind)).map(str::to_owned);
+                identify(id, match self.0.execute(pb::Command { kind: Some(kind) }).await {
+                    Ok(command_result::Kind::$variant(reply)) => Ok(Response::new(reply)),
+                    Ok(_) => Err(Status::internal("a command got the reply of another kind")),
+                    Err(error) => Err(error.into()),
+                })
             })*
             $($others)*
         }
@@ -102,17 +105,19 @@ service! {
     }
 
     async fn run(&self, request: Request<pb::RunRequest>) -> Answer<Self::RunStream> {
-        Ok(streamed(self.0.run(request.into_inner()).await?))
+        let id = logged_id(&request.get_ref().request_id).map(str::to_owned);
+        identify(id, self.0.run(request.into_inner()).await.map(streamed).map_err(Into::into))
     }
 
     async fn train(&self, request: Request<pb::TrainRequest>) -> Answer<Self::TrainStream> {
         let share = request.extensions().get().and_then(Receipt::take);
+        let id = logged_id(&request.get_ref().request_id).map(str::to_owned);
         let messages = self.0.train(request.into_inner()).await?;
         // The samples keep their share of the memory for requests until training ends.
-        Ok(streamed(messages.map(move |message| {
+        identify(id, Ok(streamed(messages.map(move |message| {
             let _held = &share;
             message
-        })))
+        }))))
     }
 
     async fn train_streamed(
@@ -122,7 +127,8 @@ service! {
         let mut failure = None;
         let whole = join_samples(noting(request.into_inner(), &mut failure)).await;
         let whole = failure.map_or_else(|| Ok(whole?), Err)?;
-        Ok(streamed(self.0.train(whole).await?))
+        let id = logged_id(&whole.request_id).map(str::to_owned);
+        identify(id, Ok(streamed(self.0.train(whole).await?)))
     }
 
     async fn watch(&self, request: Request<pb::WatchRequest>) -> Answer<Self::WatchStream> {
@@ -162,16 +168,26 @@ service! {
         &self,
         request: Request<Streaming<pb::LoadNetworkRequest>>,
     ) -> Answer<pb::Network> {
-        let mut failure = None;
-        let loaded = self.0.load_network(noting(request.into_inner(), &mut failure)).await;
-        failure.map_or_else(|| Ok(Response::new(loaded?)), Err)
+        let (mut failure, mut id) = (None, None);
+        let messages = noting(request.into_inner(), &mut failure).map(|message| {
+            if let (Ok(message), None) = (&message, &id) {
+                id = Some(logged_id(&message.request_id).map(str::to_owned));
+            }
+            message
+        });
+        let loaded = self.0.load_network(messages).await;
+        let id = id.flatten();
+        if let (Some(id), Ok(network)) = (&id, &loaded) {
+            self.0.log_request(id, &network.network, network.nodes.clone());
+        }
+        identify(id, failure.map_or_else(|| Ok(Response::new(loaded?)), Err))
     }
 }
 
 #[tonic::async_trait]
 impl ClusterService for Api {
     async fn list_nodes(&self, _: Request<pb::ListNodesRequest>) -> Answer<pb::ListNodesResponse> {
-        Ok(Response::new(self.0.list_nodes()))
+        Ok(Response::new(pb::ListNodesResponse { nodes: self.0.survey_nodes().await }))
     }
 
     async fn drain_node(

@@ -14,6 +14,7 @@ pub const MAX_FILE_BYTES: u64 = 4 << 30;
 pub const MAX_LOADS: usize = 8;
 /// The groups that GetNetwork describes.
 pub const MAX_DESCRIBED_GROUPS: usize = 1_000;
+pub const MAX_DESCRIBED_LINKS: usize = 10_000;
 /// The open Runs and Watches of one network.
 pub const MAX_SUBSCRIBERS: usize = 1_024;
 

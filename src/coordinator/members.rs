@@ -14,6 +14,7 @@ use super::reservations::Reservations;
 use super::sync::{lock, read, write};
 use crate::error::{self, Error, Kind, Result};
 use crate::link::{Hello, Instruction, Memory, Message, NetworkId, Report};
+use crate::metrics::Activity;
 use crate::order::{HostId, Reply, ShardId};
 use crate::plan;
 use crate::proto::v1 as pb;
@@ -38,6 +39,9 @@ pub struct Host {
     pub neurons: AtomicU64,
     pub synapses: AtomicU64,
     pub networks: AtomicU64,
+    /// The signals routed from and to it.
+    sent_bytes: AtomicU64,
+    received_bytes: AtomicU64,
     /// Nothing new may go there.
     is_draining: AtomicBool,
     /// It waits for [`Instruction::Drained`], and nobody sees to that yet.
@@ -78,6 +82,8 @@ impl Host {
             address: self.hello.address.clone(),
             simd: self.hello.simd.clone(),
             draining: self.is_draining(),
+            sent_bytes: self.sent_bytes.load(Relaxed),
+            received_bytes: self.received_bytes.load(Relaxed),
             ..Default::default()
         }
     }
@@ -100,6 +106,7 @@ pub struct Members {
     roster: RwLock<Roster>,
     /// Of joins, departures and drains.
     bulletin: Arc<Bulletin>,
+    pub activity: Activity,
     pub reservations: Mutex<Reservations>,
     inboxes: RwLock<BTreeMap<NetworkId, mpsc::UnboundedSender<Event>>>,
     last_network: AtomicU64,
@@ -130,22 +137,24 @@ impl Members {
             "node joined"
         );
         let (channel, instructions) = mpsc::unbounded_channel();
-        let [neurons, synapses, networks] = Default::default();
-        let host = Host {
+        let [neurons, synapses, networks, sent_bytes, received_bytes] = Default::default();
+        let host = Arc::new(Host {
             id,
             hello,
             neurons,
             synapses,
             networks,
+            sent_bytes,
+            received_bytes,
             is_draining: AtomicBool::new(false),
             asks_to_leave: AtomicBool::new(false),
             channel: channel.downgrade(),
-        };
-        host.send(Instruction::Welcome { host: id, name: name.clone() });
-        roster.hosts.insert(id, (Arc::new(host), channel));
+        });
+        host.send(Instruction::Welcome { host: id, name });
+        roster.hosts.insert(id, (host.clone(), channel));
         roster.last_join = Some(Instant::now());
         self.announce();
-        Ok((Member { id, name, members: self.clone() }, instructions))
+        Ok((Member { host, members: self.clone() }, instructions))
     }
 
     pub fn host(&self, id: HostId) -> Option<Arc<Host>> {
@@ -289,8 +298,7 @@ fn check(hello: &Hello) -> Result<()> {
 
 /// A node's membership. Dropping it means that the node has left.
 pub struct Member {
-    id: HostId,
-    name: String,
+    host: Arc<Host>,
     members: Arc<Members>,
 }
 
@@ -299,7 +307,11 @@ impl Member {
     pub fn deliver(&self, message: Message<Report>) {
         let (network, event) = match message {
             Message::Frame(frame) => {
-                if let Some((_, channel)) = read(&self.members.roster).hosts.get(&frame.host) {
+                if let Some((host, channel)) = read(&self.members.roster).hosts.get(&frame.host) {
+                    let bytes = frame.body.len() as u64;
+                    self.host.sent_bytes.fetch_add(bytes, Relaxed);
+                    host.received_bytes.fetch_add(bytes, Relaxed);
+                    self.members.activity.routed_bytes.inc_by(bytes);
                     let _ = channel.send(Message::Frame(frame));
                 }
                 return;
@@ -308,18 +320,15 @@ impl Member {
                 (network, Event::Reply(shard, reply))
             }
             Message::Control(Report::Memory { network, memory }) => {
-                (network, Event::Memory(self.id, memory))
+                (network, Event::Memory(self.host.id, memory))
             }
             Message::Control(Report::Failed { network, reason }) => {
-                (network, Event::Failed { node: self.name.clone(), reason })
+                (network, Event::Failed { node: self.host.hello.name.clone(), reason })
             }
             Message::Control(Report::Leaving) => {
-                if let Some(host) = self.members.host(self.id) {
-                    host.is_draining.store(true, Relaxed);
-                    host.asks_to_leave.store(true, Relaxed);
-                    self.members.announce();
-                }
-                return;
+                self.host.is_draining.store(true, Relaxed);
+                self.host.asks_to_leave.store(true, Relaxed);
+                return self.members.announce();
             }
         };
         self.members.notify(network, event);
@@ -329,11 +338,11 @@ impl Member {
 impl Drop for Member {
     fn drop(&mut self) {
         // In this order, a network that still finds the host is sure to hear that it left.
-        write(&self.members.roster).hosts.remove(&self.id);
-        lock(&self.members.reservations).forget(self.id);
+        write(&self.members.roster).hosts.remove(&self.host.id);
+        lock(&self.members.reservations).forget(self.host.id);
         self.members.announce();
-        tracing::info!(node = ?self.name, "node left");
-        self.members.notify_all(|| Event::Left(self.id));
+        tracing::info!(node = ?self.host.hello.name, "node left");
+        self.members.notify_all(|| Event::Left(self.host.id));
     }
 }
 

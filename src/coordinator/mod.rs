@@ -23,6 +23,7 @@ mod ledger;
 mod lessons;
 pub mod limits;
 mod members;
+mod monitoring;
 mod names;
 mod network;
 mod news;
@@ -60,8 +61,10 @@ use ledger::Ledger;
 pub use lessons::join_samples;
 pub use members::Member;
 use members::Members;
+pub use monitoring::logged_id;
 use outbox::Delivery;
 use registry::Registry;
+pub use request::id as request_id;
 use request::{Answer, Request};
 pub use settings::Settings;
 pub use stream::BoxStream;
@@ -143,7 +146,14 @@ impl Coordinator {
     /// A command that changes a network waits in `lane`.
     async fn answer(&self, request: Request, lane: Lane) -> Result<Answer> {
         if request::is_for_registry(&request) {
-            return self.registry.change(request).await;
+            let network = request::or_default(request::network(&request));
+            let logged = logged_id(request::id(&request))
+                .map(|id| (id.to_owned(), network.to_owned(), self.nodes_of(network)));
+            let answer = self.registry.change(request).await;
+            if let Some((id, network, earlier_nodes)) = logged {
+                self.log_request(&id, &network, earlier_nodes);
+            }
+            return answer;
         }
         if let Request::Run(run) = request {
             let records = self.open_run(run, Delivery::Whole, lane).await?;

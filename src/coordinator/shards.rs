@@ -138,6 +138,11 @@ impl Shards {
         self.seats.iter().filter(|seat| seat.neurons > 0).map(|seat| (&*seat.host, seat.bytes))
     }
 
+    /// The nodes that have shards, even empty ones.
+    pub fn nodes(&self) -> impl Iterator<Item = String> {
+        self.seats.iter().map(|seat| seat.host.hello.name.clone())
+    }
+
     /// The shards that ticks may change.
     pub fn active(&self) -> impl Iterator<Item = ShardId> {
         self.present().filter(|(_, shard)| !shard.quiet).map(|(id, _)| id)

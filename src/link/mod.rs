@@ -38,6 +38,8 @@ pub enum Instruction {
     Memory { network: NetworkId },
     /// Answers [`Report::Leaving`]: the node hosts nothing, or nothing can take its neurons.
     Drained,
+    /// Names a request that has reached a network here, for the node's log.
+    Log { request_id: String, network: String },
 }
 
 /// From a node to the coordinator.
@@ -61,12 +63,13 @@ pub enum Report {
     Leaving,
 }
 
-/// The memory that a node can still take.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// The memory that a node holds, and can still take.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Memory {
     /// Equal for nodes that share a machine.
     pub machine: String,
     pub machine_free_bytes: u64,
     /// No more than the machine's, and less under a container's limit.
     pub free_bytes: u64,
+    pub resident_bytes: u64,
 }

@@ -8,7 +8,7 @@ use super::mailbox::{Mailbox, Siblings, Uplink};
 use super::pool::Pool;
 use super::resident::Mail;
 use crate::engine::Shard;
-use crate::link::{Frame, Instruction, Message, NetworkId, Report};
+use crate::link::{Frame, Instruction, Memory, Message, NetworkId, Report};
 use crate::memory;
 use crate::order::{HostId, Order, ShardId};
 
@@ -53,9 +53,13 @@ impl Host {
                 }
             }
             Instruction::Memory { network } => {
-                self.report(Report::Memory { network, memory: memory::measure() });
+                let memory = Memory { resident_bytes: memory::resident(), ..memory::measure() };
+                self.report(Report::Memory { network, memory });
             }
             Instruction::Drained => {}
+            Instruction::Log { request_id, network } => {
+                tracing::debug!(request_id, ?network, "request reached this node");
+            }
         }
     }
 

@@ -89,6 +89,8 @@ pub struct Fault {
 pub struct Advanced {
     /// Ascending.
     pub spikes: Vec<Spike>,
+    /// All the spikes, reported or not.
+    pub fired: u64,
     /// One for each probe.
     pub samples: Vec<Share>,
     /// The least, if any.

@@ -13,6 +13,7 @@ use super::groups::Group;
 use super::selector::Selected;
 use super::{Feed, Plan, Reading, Step};
 use crate::order::{List, Order, Selection};
+use crate::proto::v1 as pb;
 
 /// The most answers that are kept between edits.
 const CACHED_ANSWERS: usize = 256;
@@ -87,6 +88,18 @@ impl Plan {
             }
         }
         Ok(readings)
+    }
+
+    /// The first pairs that may be joined, by position among the first `groups` groups.
+    pub fn links(&self, groups: usize, limit: usize) -> Vec<pb::Link> {
+        let keys: Vec<_> = self.groups.keys().take(groups).copied().collect();
+        let Some(&last) = keys.last() else { return Vec::new() };
+        let links = (0..).zip(&keys).flat_map(|(source, &key)| {
+            let targets = self.links.outgoing.range((key, 0)..=(key, last));
+            let positions = targets.filter_map(|((_, target), _)| keys.binary_search(target).ok());
+            positions.map(move |target| pb::Link { source, target: target as u32 })
+        });
+        links.take(limit).collect()
     }
 
     /// The groups that may have synapses into this one.

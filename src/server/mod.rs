@@ -88,7 +88,7 @@ pub async fn node(
             dialling.abort();
         }
     };
-    Ok(port.serve(&options, routes, Intake::relaying(&options.limits), health, wind_up))
+    Ok(port.serve(&options, routes, (Intake::relaying(&options.limits), None), health, wind_up))
 }
 
 /// Completes on SIGTERM or Ctrl-C. On Unix it listens from the call on, not from the first poll.
@@ -129,7 +129,7 @@ async fn open_coordinator(options: &Options) -> Result<Coordinator, BoxError> {
 async fn lead(port: Port, coordinator: Coordinator, options: &Options) -> Server {
     let health = Health::new(true).await;
     let routes = api::coordinator_routes(&coordinator, &health, options.node_timeout);
-    let intake = Intake::decoding(&options.limits);
+    let intake = (Intake::decoding(&options.limits), Some(coordinator.call_times()));
     port.serve(options, routes, intake, health, async move { coordinator.close().await })
 }
 

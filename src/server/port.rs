@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use prometheus::HistogramVec;
 use tokio::net::TcpListener;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -52,15 +53,17 @@ impl Port {
         self,
         options: &Options,
         routes: Routes,
-        intake: Intake,
+        (intake, call_times): (Intake, Option<HistogramVec>),
         health: Health,
         wind_up: impl Future<Output = ()> + Send + 'static,
     ) -> Server {
         let Self { address, listener, builder, tokens } = self;
         let [stop, closing, cut_off] = [(); 3].map(|()| CancellationToken::new());
-        tracing::info!(%address, tls = options.tls.is_some(), "listening");
+        let tls = options.tls.is_some();
+        let page = format!("{}://{address}/", if tls { "https" } else { "http" });
+        tracing::info!(%address, tls, %page, "listening");
         let mut serving = tokio::spawn(builder.serve_with_incoming_shutdown(
-            api::layered(routes, tokens, intake, cut_off.clone()),
+            api::layered(routes, tokens, intake, call_times, cut_off.clone()),
             transport::accept(listener, options.max_connections, options.patience()),
             closing.clone().cancelled_owned(),
         ));

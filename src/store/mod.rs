@@ -29,6 +29,7 @@ pub use disk::SimulatedDisk;
 pub use synced::Synced;
 
 use crate::error::{Error, Kind, Result};
+use crate::metrics::SyncTimes;
 use disk::{Folder, Volume};
 use format::{Entry, Record};
 use index::{Index, Place};
@@ -72,6 +73,7 @@ struct Shared {
     disk: Option<(Volume, u64)>,
     /// Resolves when the writer has released the folder.
     ended: Synced,
+    sync_times: SyncTimes,
 }
 
 /// The writer's choices, in bytes. They are no part of the format.
@@ -122,6 +124,10 @@ impl Store {
             writer.run().await;
         });
         Ok(Self(Arc::new(Handle { shared, thread: None })))
+    }
+
+    pub fn sync_times(&self) -> prometheus::Histogram {
+        self.0.shared.sync_times.0.clone()
     }
 
     /// The keys that have a durable checkpoint, ascending.

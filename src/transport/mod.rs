@@ -1,4 +1,4 @@
-//! The settings of every connection: HTTP/2, TLS, and when a silent peer is given up.
+//! The settings of every connection: HTTP, TLS, and when a silent peer is given up.
 
 pub mod linger;
 mod socket;
@@ -33,6 +33,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// `patience` is at least [`PATIENCE`]. TCP_NODELAY is left to [`accept`].
 pub fn server(patience: Duration) -> Server {
     Server::builder()
+        .accept_http1(true)
         .initial_stream_window_size(REQUEST_WINDOW_BYTES)
         .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
         .max_frame_size(FRAME_BYTES)

@@ -20,6 +20,8 @@ use tonic::transport::server::Connected;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// How often [`Peer::silent_for`] looks.
 const LOOK: Duration = Duration::from_millis(500);
+/// How many times the usual patience an excused peer may stay silent. It may have vanished.
+const EXCUSED_LOOKS: u64 = 60;
 
 /// The connections to `listener`. While `limit` are open, further ones wait in the system's queue.
 pub fn accept(
@@ -58,7 +60,7 @@ impl Door {
         stream.set_nodelay(true).ok();
         Ok(Socket {
             stream,
-            peer: Peer { address, reads: Arc::default() },
+            peer: Peer { address, reads: Arc::default(), excused_looks: Arc::default() },
             patience: self.patience,
             next_look: Box::pin(sleep(self.patience)),
             reads_at_last_look: 0,
@@ -72,9 +74,25 @@ impl Door {
 pub struct Peer {
     pub address: SocketAddr,
     reads: Arc<AtomicU64>,
+    excused_looks: Arc<AtomicU64>,
+}
+
+/// Lasts until it is dropped.
+pub struct Excuse(Peer);
+
+impl Drop for Excuse {
+    fn drop(&mut self) {
+        self.0.excused_looks.store(0, Relaxed);
+    }
 }
 
 impl Peer {
+    /// For HTTP/1, which has no pings: a client that waits for replies has nothing to say.
+    pub fn excuse_silence(self) -> Excuse {
+        self.excused_looks.store(EXCUSED_LOOKS, Relaxed);
+        Excuse(self)
+    }
+
     /// Completes once no byte has arrived for `silence`, not even the answer to a ping. So neither
     /// a large message nor long work counts as silence. It counts its own looks instead of reading
     /// the clock, so that a stall of this process is not blamed on the peer.
@@ -107,7 +125,10 @@ impl Socket {
     ) -> Poll<io::Result<T>> {
         while poll.is_pending() && self.next_look.as_mut().poll(cx).is_ready() {
             let reads = self.peer.reads.load(Relaxed);
-            if std::mem::replace(&mut self.reads_at_last_look, reads) == reads {
+            let use_one = |looks: u64| looks.checked_sub(1);
+            if std::mem::replace(&mut self.reads_at_last_look, reads) == reads
+                && self.peer.excused_looks.fetch_update(Relaxed, Relaxed, use_one).is_err()
+            {
                 return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
             }
             self.next_look.as_mut().reset(Instant::now() + self.patience);

@@ -23,6 +23,7 @@ use tonic::codegen::BoxFuture;
 use tower::Service;
 
 use budget::Budget;
+pub use cost::request_of;
 use gate::Gate;
 pub use gate::Receipt;
 

@@ -329,9 +329,11 @@ impl Network {
         }
         let mut outcome =
             Outcome { start: self.now, end: self.now + grant.ticks, work, ..Default::default() };
-        let mut fault = None;
+        let (mut fault, activity) = (None, &self.cluster.members.activity);
+        activity.ticks.inc_by(grant.ticks);
         for (_, reply) in replies {
             let Reply::Advanced(advanced) = reply else { unreachable!("an Advance's reply") };
+            activity.spikes.inc_by(advanced.fired);
             if outcome.spikes.is_empty() {
                 outcome.spikes = advanced.spikes;
             } else {

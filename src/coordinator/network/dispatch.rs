@@ -4,6 +4,7 @@ use std::pin::Pin;
 
 use super::Network;
 use crate::coordinator::jobs::{Caller, Job};
+use crate::coordinator::{logged_id, request};
 use crate::error::Result;
 use crate::store::Synced;
 
@@ -12,15 +13,18 @@ impl Network {
         match job {
             Job::Command(request, mut caller) => {
                 let answer = self.apply_once(&request, &mut caller).await;
+                self.log_request(request::id(&request));
                 self.reply(caller, answer);
             }
             Job::Train(request, audience, mut caller) => {
                 self.audience = Some(audience);
+                self.log_request(request::id(&request));
                 let answer = self.apply_once(&request, &mut caller).await;
                 self.audience = None;
                 self.reply(caller, answer);
             }
             Job::Run(request, delivery, caller) => {
+                self.log_request(&request.request_id);
                 let reader = self.open_run(*request, delivery).await;
                 self.reply(caller, reader);
             }
@@ -72,6 +76,12 @@ impl Network {
         job: Job,
     ) -> Pin<Box<dyn Future<Output = ()> + Send + '_>> {
         Box::pin(self.dispatch(job))
+    }
+
+    fn log_request(&self, request_id: &str) {
+        if let Some(id) = logged_id(request_id) {
+            self.cluster.members.log_request(id, &self.name, self.shards.nodes().collect());
+        }
     }
 
     fn reply<T>(&mut self, caller: Caller<T>, reply: Result<T>) {

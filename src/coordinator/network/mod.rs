@@ -112,6 +112,8 @@ struct Network {
     audience: Option<Audience>,
     /// While a Train is in progress, the clock takes turns with it.
     is_training: bool,
+    /// The count of epochs after the last that this task saw, and its loss. It is not stored.
+    last_loss: Option<(u64, f64)>,
     journal: Journal,
     is_ephemeral: bool,
     /// Whether its key exists, which for `default` waits for the first change.
@@ -192,6 +194,7 @@ impl Network {
             progress: None,
             audience: None,
             is_training: false,
+            last_loss: None,
             journal,
             is_ephemeral,
             is_stored: true,

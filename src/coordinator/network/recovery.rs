@@ -123,6 +123,7 @@ impl Network {
             self.drop_shards();
             self.rebuild(awaited, began + self.cluster.settings.pin_wait).await?;
             self.take_up_shards();
+            self.cluster.members.activity.recoveries.inc();
             tracing::info!(network = ?self.name, took = ?began.elapsed(), "network rebuilt");
             Ok(())
         })

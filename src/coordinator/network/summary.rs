@@ -1,7 +1,7 @@
 //! What a network tells of itself.
 
 use super::Network;
-use crate::coordinator::limits::MAX_DESCRIBED_GROUPS;
+use crate::coordinator::limits::{MAX_DESCRIBED_GROUPS, MAX_DESCRIBED_LINKS};
 use crate::coordinator::shards::Shards;
 use crate::coordinator::stored::Tally;
 use crate::coordinator::sync::lock;
@@ -20,6 +20,8 @@ impl Network {
         summary.ephemeral = self.is_ephemeral;
         set_content(summary, &self.plan, &self.journal.tally);
         summary.time_ms = self.now_ms;
+        let is_latest = |&(epochs, _): &(u64, f64)| epochs == summary.trained_epochs;
+        summary.training_loss = self.last_loss.filter(is_latest).map(|(_, loss)| loss);
         let is_moving = self.started.is_some() && self.cramp.is_none();
         summary.running = is_moving || self.observers.next_end().is_some();
         summary.speed = self.speed();
@@ -49,7 +51,8 @@ impl Network {
     pub(super) fn describe(&mut self) -> pb::Network {
         self.commit();
         let groups = self.plan.groups(MAX_DESCRIBED_GROUPS);
-        pb::Network { groups, ..lock(&self.status.summary).0.clone() }
+        let links = self.plan.links(MAX_DESCRIBED_GROUPS, MAX_DESCRIBED_LINKS);
+        pb::Network { groups, links, ..lock(&self.status.summary).0.clone() }
     }
 }
 

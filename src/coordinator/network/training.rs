@@ -255,6 +255,7 @@ impl Network {
         persist!(self, self.teach(lesson.clone()).await)?;
         self.note_step(Entry::Lesson(stored::encode(&lesson)));
         training.attempts = 0;
+        self.last_loss = training.epochs.last().map(|it| (self.plan.epochs(), it.training.loss));
         let message = |(epoch, Epoch { training, validation }): (u32, Epoch)| pb::TrainResponse {
             epoch,
             loss: Some(training.loss),

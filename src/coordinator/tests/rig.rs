@@ -240,7 +240,7 @@ impl Host {
     fn obey(&mut self, instruction: Instruction) {
         let report = |report| self.member.deliver(Message::Control(report));
         match instruction {
-            Instruction::Welcome { .. } => {}
+            Instruction::Welcome { .. } | Instruction::Log { .. } => {}
             Instruction::Drained => self.drained.notify_one(),
             Instruction::Open { network, shard, dt_ms, seed } => {
                 self.shards.insert((network, shard), (Shard::new(shard, dt_ms, seed), false));
@@ -271,7 +271,12 @@ impl Host {
             Instruction::Close { network } => self.shards.retain(|key, _| key.0 != network),
             Instruction::Memory { network } => {
                 let (machine, free_bytes) = ("one".into(), self.free_bytes);
-                let memory = Memory { machine, machine_free_bytes: free_bytes, free_bytes };
+                let memory = Memory {
+                    machine,
+                    machine_free_bytes: free_bytes,
+                    free_bytes,
+                    resident_bytes: 0,
+                };
                 report(Report::Memory { network, memory });
             }
         }

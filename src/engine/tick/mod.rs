@@ -254,6 +254,7 @@ impl Shard {
         if !self.spikes.plastic.is_empty() {
             self.spikes.plastic.finish_tick(tick, neurons);
         }
+        job.result.fired += neurons.fired.len() as u64;
         let recorded = neurons.fired.iter().filter(|&&neuron| advance.spikes.contains(neuron));
         job.result.spikes.extend(recorded.map(|&neuron| Spike { tick, neuron }));
         for ((probe, stretches), share) in

@@ -119,7 +119,9 @@ impl Writer {
                 blob::write(&self.volume, std::slice::from_mut(record)).await?;
             }
         }
+        let timer = (!records.is_empty()).then(|| self.shared.sync_times.0.start_timer());
         let spots = self.log.commit(records).await?;
+        drop(timer);
         self.is_cramped &= !is_ordinary;
         Ok(spots)
     }

@@ -64,7 +64,8 @@ impl Writer {
 
         let (ended, end) = Synced::pending();
         let (queue, disk) = (Queue::new(next_serial), Some((volume.clone(), head.salt)));
-        let shared = Arc::new(Shared { index: index.into(), queue, disk, ended });
+        let shared =
+            Arc::new(Shared { index: index.into(), queue, disk, ended, ..Shared::default() });
         let (lane, jobs) = mpsc::unbounded_channel();
         let background = lane::run(shared.clone(), volume.clone(), jobs);
         let writer = Self {

@@ -216,10 +216,17 @@ impl Host<'_> {
             }
             Message::Control(Instruction::Memory { network }) => {
                 let (machine_free_bytes, free_bytes) = (FREE_BYTES, FREE_BYTES);
-                let memory = Memory { machine: "one".into(), machine_free_bytes, free_bytes };
+                let memory = Memory {
+                    machine: "one".into(),
+                    machine_free_bytes,
+                    free_bytes,
+                    resident_bytes: 0,
+                };
                 self.report(Report::Memory { network, memory });
             }
-            Message::Control(Instruction::Welcome { .. } | Instruction::Drained) => {}
+            Message::Control(
+                Instruction::Welcome { .. } | Instruction::Drained | Instruction::Log { .. },
+            ) => {}
         }
         self.world.step(during);
     }
