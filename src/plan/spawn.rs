@@ -249,13 +249,17 @@ fn external(group: &Group, request: &pb::SpawnRequest) -> Result<Option<External
 /// The model's variable in a role, if it has one and `settings` leave it open.
 fn open_variable(model: &Model, role: Role, settings: &[Setting]) -> Option<u8> {
     let variable = model.level()?.roles.iter().position(|&other| other == role)? as u8;
-    settings.iter().all(|setting| setting.variable != variable).then_some(variable)
+    is_open(variable, settings).then_some(variable)
+}
+
+fn is_open(variable: u8, settings: &[Setting]) -> bool {
+    settings.iter().all(|setting| setting.variable != variable)
 }
 
 /// The bias variable, if it is to be drawn along with the weights.
 fn bias_to_draw(model: &Model, external: Option<&External>, settings: &[Setting]) -> Option<u8> {
     external.filter(|external| external.weights.is_empty())?;
-    open_variable(model, Role::Bias, settings)
+    model.variable("bias").filter(|&bias| is_open(bias, settings))
 }
 
 /// Gives a leaky neuron the default shape of its activation in place of its own.
