@@ -7,8 +7,9 @@ use super::{
     directory::Family,
     level::Levels,
     pattern::{Pattern, Weights},
+    port::Port,
     rules::{self, Targets},
-    spikes::{Origin, Port},
+    spikes::Origin,
 };
 use crate::{
     numeric::dense::Matrix,

@@ -14,6 +14,7 @@ mod neurons;
 mod paged;
 mod pattern;
 mod population;
+mod port;
 mod prefetch;
 mod regroup;
 mod restore;

@@ -7,9 +7,9 @@ use super::{
     level::{Levels, Traits},
     paged::Paged,
     population::Population,
+    port::Port,
     roster::{Roster, Status},
     sharing::Shared,
-    spikes::Port,
 };
 use crate::{
     model::{self, Fill, Inlet},

@@ -1,7 +1,7 @@
 //! Arrays of whole, aligned cache lines, so that a vector load never straddles two.
 
 use std::marker::PhantomData;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 
 use bytemuck::{Pod, Zeroable};
 
@@ -72,5 +72,21 @@ pub fn store<T: Pod, const N: usize>(values: [T; N], out: &mut [T]) {
     match out.first_chunk_mut() {
         Some(whole) => *whole = values,
         None => out.copy_from_slice(&values[..out.len()]),
+    }
+}
+
+/// Cuts a range of offsets into its whole lines, and the lines at its ends that it covers in part,
+/// each with a bit for every lane that it covers.
+#[inline(always)]
+pub fn cut(offsets: &Range<usize>) -> (Range<usize>, [(usize, u16); 2]) {
+    let (first, last) = (offsets.start / LANES, offsets.end / LANES);
+    let from = u16::MAX << (offsets.start % LANES);
+    let until = !(u16::MAX << (offsets.end % LANES));
+    if first == last {
+        (0..0, [(first, from & until), (last, 0)])
+    } else if from == u16::MAX {
+        (first..last, [(first, 0), (last, until)])
+    } else {
+        (first + 1..last, [(first, from), (last, until)])
     }
 }

@@ -4,7 +4,7 @@ use super::{
     Levels,
     convolve::{self, Planes},
     lanes::Signal,
-    wiring::Block,
+    wiring::{Block, Waiting},
 };
 use crate::{
     engine::pattern::{NONE, Weights},
@@ -13,16 +13,6 @@ use crate::{
         lines::LANES,
     },
 };
-
-/// A cell whose sum has reached a block.
-#[derive(Clone, Copy)]
-pub struct Waiting {
-    /// Its place among the stage's due cells.
-    pub index: u32,
-    /// The input after the block.
-    pub resume: u32,
-    pub column: u32,
-}
 
 /// The operands of a matrix product or a convolution.
 #[derive(Clone, Default)]

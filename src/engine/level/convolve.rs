@@ -1,6 +1,6 @@
 //! Carries the sums of many cells through a convolution, by runs of neighbours in a row.
 
-use super::{blocks::Waiting, lanes::Signal};
+use super::{lanes::Signal, wiring::Waiting};
 use crate::{
     numeric::{
         correlate::{Channel, OVERREAD, correlate},

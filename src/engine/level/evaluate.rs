@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 
 use super::{
     Levels,
-    blocks::{Operands, Waiting},
+    blocks::Operands,
     cells::{ANNOUNCE, Duty, KEPT, PASSED, level},
     lanes::Signal,
-    wiring::Input,
+    wiring::{Input, Waiting},
 };
 use crate::{
     engine::{pattern::NONE, roster::Status},

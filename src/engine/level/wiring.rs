@@ -38,6 +38,16 @@ pub struct Block {
     pub synapses: u64,
 }
 
+/// A cell whose sum has reached a block.
+#[derive(Clone, Copy)]
+pub struct Waiting {
+    /// Its place among the stage's due cells.
+    pub index: u32,
+    /// The input after the block.
+    pub resume: u32,
+    pub column: u32,
+}
+
 /// A level synapse as its source sees it.
 #[derive(Clone, Copy)]
 pub struct Outgoing {

@@ -4,12 +4,13 @@ use std::{collections::BTreeSet, ops::Range};
 
 use super::{
     SharedPattern, SpikeSynapses,
-    row::{Contents, Key, Port, RunTargets, RunWeights, each_stored},
+    row::{Contents, Key, RunTargets, RunWeights, each_stored},
 };
 use crate::engine::{
     directory::Family,
     neurons::Neurons,
     pattern::{NONE, Pattern, Verdict},
+    port::Port,
     prefetch::prefetch_words,
 };
 

@@ -12,10 +12,11 @@ mod saved;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{calendar::Calendar, directory::Family, neurons::Neurons, pattern::Pattern};
+use super::{
+    calendar::Calendar, directory::Family, neurons::Neurons, pattern::Pattern, port::Port,
+};
 use crate::order::{Dumped, Listed, SpokenSpike};
 pub use edit::Origin;
-pub use row::Port;
 use row::{Contents, Key, Row, RowWriter, Rows, Run, Shortcut, each_stored};
 
 /// The part of a spike that arrives in one tick.

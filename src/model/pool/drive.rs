@@ -6,9 +6,9 @@ use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16, mask32x16, u32x16};
 
 use super::column::Column;
-use super::kernel::{Tick, cut};
+use super::dynamics::Tick;
 use crate::model::Variable;
-use crate::numeric::lines::{LANES, Lines};
+use crate::numeric::lines::{LANES, Lines, cut};
 use crate::numeric::poisson::{self, MAX_INVERTED_MEAN, Table};
 use crate::numeric::random::{Draws, Purpose};
 use crate::numeric::simd::level;

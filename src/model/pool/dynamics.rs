@@ -5,6 +5,14 @@ use fearless_simd::{Simd, f32x16, mask32x16, u32x16};
 use super::Parameters;
 use crate::model::Variable;
 
+/// The tick under way.
+#[derive(Clone, Copy)]
+pub struct Tick {
+    pub tick: u64,
+    pub seed: u64,
+    pub dt_ms: f64,
+}
+
 /// The equations of a model with `STATES` columns of state, whose tick needs `COEFFICIENTS` numbers
 /// derived from its parameters.
 ///

@@ -7,8 +7,8 @@ use fearless_simd::{dispatch, f32x16, mask32x16};
 
 use super::NEGLIGIBLE;
 use super::block::{BLOCK, Block};
-use super::dynamics::{Context, Dynamics};
-use crate::numeric::lines::{LANES, Lines};
+use super::dynamics::{Context, Dynamics, Tick};
+use crate::numeric::lines::{LANES, Lines, cut};
 use crate::numeric::simd::{level, vectorize};
 
 /// A bit for each slot of a block, by line.
@@ -16,29 +16,6 @@ pub type Marks = [u16; BLOCK / LANES];
 
 // A `u32` holds a bit for each line.
 const _: () = assert!(BLOCK / LANES <= u32::BITS as usize);
-
-#[derive(Clone, Copy)]
-pub struct Tick {
-    pub tick: u64,
-    pub seed: u64,
-    pub dt_ms: f64,
-}
-
-/// Cuts a range of offsets into its whole lines, and the lines at its ends that it covers in part,
-/// each with a bit for every lane that it covers.
-#[inline(always)]
-pub fn cut(offsets: &Range<usize>) -> (Range<usize>, [(usize, u16); 2]) {
-    let (first, last) = (offsets.start / LANES, offsets.end / LANES);
-    let from = u16::MAX << (offsets.start % LANES);
-    let until = !(u16::MAX << (offsets.end % LANES));
-    if first == last {
-        (0..0, [(first, from & until), (last, 0)])
-    } else if from == u16::MAX {
-        (first..last, [(first, 0), (last, until)])
-    } else {
-        (first + 1..last, [(first, from), (last, until)])
-    }
-}
 
 /// One block's share of the pool.
 pub struct Pass<'a, const STATES: usize, const COEFFICIENTS: usize> {

@@ -14,9 +14,9 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Origin, Port};
+use super::Origin;
 use crate::{
-    engine::{directory::Family, neurons::Neurons, pattern::Verdict},
+    engine::{directory::Family, neurons::Neurons, pattern::Verdict, port::Port},
     order::{NeuronSet, Pre, Stdp},
 };
 use members::Members;

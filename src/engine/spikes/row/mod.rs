@@ -5,40 +5,10 @@ mod writer;
 
 use smallvec::SmallVec;
 
-use crate::engine::directory::Family;
+use crate::engine::{directory::Family, port::Port};
 
 pub use table::{Rows, Shortcut};
 pub use writer::RowWriter;
-
-/// What an arriving spike does.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Port {
-    /// Adds to the target's input before its step.
-    Input,
-    /// Recharges a store; the run's targets are store ids.
-    Store,
-    /// Adds to the target's excitatory state after its step.
-    Excitatory,
-    /// Adds to the target's inhibitory state after its step.
-    Inhibitory,
-}
-
-impl Port {
-    #[inline]
-    pub fn is_late(self) -> bool {
-        self >= Self::Excitatory
-    }
-
-    /// The port of the same neuron that takes `weight`.
-    #[inline]
-    pub fn for_weight(self, weight: f32) -> Self {
-        match self.is_late() {
-            true if weight < 0.0 => Self::Inhibitory,
-            true => Self::Excitatory,
-            false => self,
-        }
-    }
-}
 
 /// What the synapses of a run share. Runs are sorted by it, and synapses of one key stay in order
 /// of creation, so that each target's port takes a spike's synapses oldest first.

@@ -7,8 +7,8 @@
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Extent, Form, Layout, Port, Row, RowWriter, Run, Synapses};
-use crate::engine::{directory::Family, paged::Paged};
+use super::{Extent, Form, Layout, Row, RowWriter, Run, Synapses};
+use crate::engine::{directory::Family, paged::Paged, port::Port};
 
 /// By source ordinal.
 #[derive(Clone, Default)]
