@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use hdf5_pure::Group;
 
+use super::catalog::{self, Translate};
 use super::fields::{self, Fields, damaged, malformed};
-use super::operator::{self, Translate};
 use crate::formats::circuit::tensor::Budget;
 use crate::formats::{Outcome, text::excerpt};
 
@@ -111,7 +111,7 @@ impl Reader<'_> {
             self.connect(group, &scope).map_err(blame)?;
             return Ok((ports, scope));
         }
-        let translate = operator::find(&kind).map_err(blame)?;
+        let translate = catalog::find(&kind).map_err(blame)?;
         let fields = Fields::read(group, self.budget).map_err(blame)?;
         let name = if name.is_empty() { "node" } else { name }.to_owned();
         let number = self.nodes.len();

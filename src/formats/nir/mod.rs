@@ -5,6 +5,7 @@
 //! commands.
 
 mod assemble;
+mod catalog;
 mod cycles;
 mod fields;
 mod graph;

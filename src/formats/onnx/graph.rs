@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::node::Node;
 use super::ops::Operator;
-use super::time::Timing;
+use super::timing::Timing;
 use super::{Outcome, inputs, loops, ops, schema, stored};
 use crate::formats::circuit::tensor::{ACROSS_BATCH, ACROSS_TIME, Tensor};
 use crate::formats::circuit::{Circuit, Function, Title};

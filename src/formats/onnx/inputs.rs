@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::Outcome;
 use super::schema::{DOUBLE, FLOAT, Graph, ValueInfo};
-use super::time::Timing;
+use super::timing::Timing;
 use crate::formats::circuit::tensor::{Tensor, check_rank, sizes};
 use crate::formats::circuit::{Circuit, Function, Title};
 use crate::formats::text::excerpt;

@@ -14,7 +14,8 @@ mod node;
 mod ops;
 mod schema;
 mod stored;
-mod time;
+mod timing;
+mod trials;
 
 use std::path::Path;
 
@@ -43,5 +44,5 @@ fn parse(bytes: &[u8], folder: &Path) -> Outcome<Model> {
         return Err(format!("opset {opset} is too old; export with {OLDEST_OPSET} or later"));
     }
     external::inline(graph, folder, &mut (MAX_BYTES - bytes.len() as u64))?;
-    time::translate(graph, opset)
+    trials::translate(graph, opset)
 }

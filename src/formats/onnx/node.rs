@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::time::Timing;
+use super::timing::Timing;
 use super::{Outcome, schema};
 use crate::formats::circuit::tensor::Tensor;
 use crate::formats::text::excerpt;
