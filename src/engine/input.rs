@@ -122,7 +122,7 @@ impl Shard {
         values.extend(targets.map(|(_, neuron, place)| (neuron, row[place])));
         if spiking {
             values.retain(|_, value| *value > 0.0);
-            let targets = values.keys().map(|&neuron| neuron..neuron + 1).collect();
+            let targets = values.keys().copied().collect();
             self.spikes.speak(source, targets, self.now + 1);
         }
         self.neurons.levels.speak(source, self.now + 1, |neuron| values.get(&neuron).copied());

@@ -163,7 +163,7 @@ fn relist(kind: &Kind, made: &[Dumped]) -> Vec<(Order, usize)> {
 fn pairs(ordinal: u32, spiking_sources: bool, made: &[Dumped]) -> Connect {
     let synapses = || made.iter().map(|found| found.synapse);
     let set = |end: fn(Listed) -> u32| {
-        let set: NeuronSet = synapses().map(end).map(|neuron| neuron..neuron + 1).collect();
+        let set: NeuronSet = synapses().map(end).collect();
         (*set).clone()
     };
     let least_delay = synapses().map(|synapse| synapse.delay).min().unwrap_or(0);

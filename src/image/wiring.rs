@@ -299,10 +299,7 @@ impl Kind {
             }
             Order::Retune(retune) => {
                 let targets = retune.sheets.iter().flat_map(|sheet| &sheet.targets);
-                Self::Retune {
-                    connect: retune.connect,
-                    targets: targets.map(|&it| it..it + 1).collect(),
-                }
+                Self::Retune { connect: retune.connect, targets: targets.copied().collect() }
             }
             Order::SetKernel { connect, .. } => Self::Kernel { connect: *connect },
             Order::Reweigh(Reweigh { scope: Scope::Between { sources, targets }, .. }) => {

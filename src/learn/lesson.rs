@@ -32,10 +32,6 @@ pub struct Origins {
     kernels: BTreeMap<u32, (Range<usize>, Selection)>,
 }
 
-fn set_of(neurons: impl Iterator<Item = u32>) -> NeuronSet {
-    neurons.map(|neuron| neuron..neuron + 1).collect()
-}
-
 impl Origins {
     pub fn add_neuron(&mut self, unit: &Unit, place: usize) {
         let level = model::get(unit.model).level();
@@ -65,9 +61,8 @@ impl Origins {
 
     /// Each order with some of the neurons that it is for.
     pub fn orders(&self, values: &[f32]) -> Vec<(NeuronSet, Order)> {
-        let selection = |these: &[&Neuron]| -> Selection {
-            these.iter().map(|it| it.neuron..it.neuron + 1).collect()
-        };
+        let selection =
+            |these: &[&Neuron]| -> Selection { these.iter().map(|it| it.neuron).collect() };
         let mut neurons: Vec<_> = self.neurons.iter().collect();
         let biases = neurons.iter().map(|it| f64::from(it.sign * values[it.place])).collect();
         let settings = vec![Setting { variable: BIAS, values: Values::Listed(biases) }];
@@ -89,7 +84,7 @@ impl Origins {
         }
         for (&connect, layouts) in &self.synapses {
             let sheets: Vec<_> = layouts.iter().map(|layout| sheet(layout, values)).collect();
-            let targets = set_of(sheets.iter().flat_map(|sheet| &sheet.targets).copied());
+            let targets = sheets.iter().flat_map(|sheet| &sheet.targets).copied().collect();
             orders.push((targets, Order::Retune(Retune { connect, sheets })));
         }
         orders

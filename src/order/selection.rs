@@ -78,6 +78,12 @@ impl FromIterator<Range<u32>> for Selection {
     }
 }
 
+impl FromIterator<u32> for Selection {
+    fn from_iter<I: IntoIterator<Item = u32>>(neurons: I) -> Self {
+        neurons.into_iter().map(|neuron| neuron..neuron + 1).collect()
+    }
+}
+
 impl From<Range<u32>> for Selection {
     fn from(range: Range<u32>) -> Self {
         std::iter::once(range).collect()
@@ -103,6 +109,25 @@ impl NeuronSet {
             .map(move |range| range.start.max(window.start)..range.end.min(window.end))
             .take_while(|part| !part.is_empty())
     }
+
+    /// Those that are also in `other`.
+    pub fn among(&self, other: &Self) -> Self {
+        self.ranges().iter().flat_map(|range| other.within(range.clone())).collect()
+    }
+
+    /// Those that are not in `removed`.
+    pub fn without(&self, removed: &Self) -> Self {
+        let mut rest = Vec::new();
+        for range in self.ranges() {
+            let mut start = range.start;
+            for hole in removed.within(range.clone()) {
+                rest.push(start..hole.start);
+                start = hole.end;
+            }
+            rest.push(start..range.end);
+        }
+        rest.into_iter().collect()
+    }
 }
 
 impl std::ops::Deref for NeuronSet {
@@ -125,6 +150,13 @@ impl FromIterator<Range<u32>> for NeuronSet {
             fresh
         });
         Self(fresh_parts.collect())
+    }
+}
+
+impl FromIterator<u32> for NeuronSet {
+    fn from_iter<I: IntoIterator<Item = u32>>(neurons: I) -> Self {
+        // Runs merge as they are collected, which leaves less to sort.
+        Selection::from_iter(neurons).to_set()
     }
 }
 

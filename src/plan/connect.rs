@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::detail::Detail;
 use super::hubs::Bundle;
-use super::rules::{Wiring, set_of};
+use super::rules::Wiring;
 use super::selector::Selected;
 use super::values::{initial_weights, keep, weight, weight_from};
 use super::{Edit, Plan, Step, delays, plasticity};
 use crate::error::{Error, Result};
-use crate::order::{Connect, Delays, Export, Order, Rule, Values};
+use crate::order::{Connect, Delays, Export, NeuronSet, Order, Rule, Values};
 use crate::proto::v1::{self as pb, connect_request};
 
 const DEFAULT_WEIGHT: f64 = 0.5;
@@ -180,8 +180,8 @@ impl Plan {
         }
         pairs.sort_unstable();
         pairs.dedup();
-        let sources = set_of(pairs.iter().map(|pair| pair.0));
-        let targets = set_of(pairs.iter().map(|pair| pair.1));
+        let sources = NeuronSet::from_iter(pairs.iter().map(|pair| pair.0));
+        let targets = NeuronSet::from_iter(pairs.iter().map(|pair| pair.1));
         let is_complete = pairs.len() as u64 == u64::from(sources.len()) * u64::from(targets.len());
         Some(Bundle {
             sources,

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Plan;
 use super::check::{quote, show};
 use super::groups::Group;
-use super::undo::overlaps;
+use super::ranges::overlaps;
 use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::numeric::random::{Draws, Purpose};

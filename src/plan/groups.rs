@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::Plan;
 use super::check::{check_text, quote};
 use super::limits::MAX_LABEL_BYTES;
-use super::undo::overlaps;
+use super::ranges::overlaps;
 use crate::error::{Error, Result};
 use crate::model::{self, Form, Inlet, Model};
 use crate::order::{Combine, ModelId, NeuronSet, Selection};

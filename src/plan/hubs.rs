@@ -14,8 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::Plan;
 use super::detail::Detail;
 use super::limits::MAX_CYCLE_RECORDS;
-use super::rules::set_of;
-use super::undo::clip;
+use super::ranges::clip;
 use crate::error::{Error, Kind, Result};
 use crate::order::NeuronSet;
 
@@ -189,7 +188,7 @@ impl Hubs {
         let joined = detail.targets_of();
         for source in self.sources.of(hub).collect::<Vec<_>>().into_iter().flatten() {
             let targets = self.targets_among(hub, joined(source));
-            self.add(Bundle { sources: set_of([source]), targets, detail: None });
+            self.add(Bundle { sources: NeuronSet::from_iter([source]), targets, detail: None });
             self.check_work()?;
         }
         self.remove(hub);
@@ -218,7 +217,7 @@ impl Hubs {
                 detail => (self.targets.of(hub).collect(), detail.cloned()),
             };
             self.expel(End::Sources, hub, &losers);
-            self.add(Bundle { sources: losers, targets: without(&all, targets), detail });
+            self.add(Bundle { sources: losers, targets: all.without(targets), detail });
             self.check_work()?;
         }
         Ok(())
@@ -234,7 +233,7 @@ impl Hubs {
     }
 
     fn targets_among(&self, hub: Hub, joined: Vec<u32>) -> NeuronSet {
-        self.targets.among(hub, &set_of(joined)).collect()
+        self.targets.among(hub, &NeuronSet::from_iter(joined)).collect()
     }
 
     /// Takes `neurons` out of one end of a hub, and removes the hub if that leaves the end empty.
@@ -299,18 +298,4 @@ fn shorter<T>(mut one: impl Iterator<Item = T>, mut other: impl Iterator<Item = 
             }
         }
     }
-}
-
-/// The neurons of `all` that are not in `removed`.
-pub(super) fn without(all: &NeuronSet, removed: &NeuronSet) -> NeuronSet {
-    let mut rest = Vec::new();
-    for range in all.ranges() {
-        let mut start = range.start;
-        for hole in removed.within(range.clone()) {
-            rest.push(start..hole.start);
-            start = hole.end;
-        }
-        rest.push(start..range.end);
-    }
-    rest.into_iter().collect()
 }

@@ -21,6 +21,7 @@ mod memory;
 mod outline;
 mod placement;
 mod plasticity;
+mod ranges;
 mod readings;
 pub mod regimen;
 mod remove;

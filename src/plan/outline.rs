@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::Plan;
 use super::groups::Group;
+use super::ranges::overlaps;
 use super::spawn::COMBINES;
-use super::undo::overlaps;
 use crate::error::Result;
 use crate::model::{self, Model};
 use crate::numeric::random::{Draws, Purpose};

@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use super::Plan;
 use super::check::{quote, suggest};
 use super::groups::Group;
-use super::undo::overlaps;
+use super::ranges::overlaps;
 use crate::error::{Error, Kind, Result};
 use crate::order::{HostId, Selection, ShardId};
 

@@ -1,7 +1,6 @@
 //! Disconnect and Terminate.
 
 use super::groups::Group;
-use super::rules::set_of;
 use super::selector::{Selected, union};
 use super::{Edit, Plan, Step};
 use crate::error::Result;
@@ -55,7 +54,8 @@ impl Plan {
             let (sources, targets) = (source.neurons.clone(), target.neurons.clone());
             return (Scope::Between { sources, targets }, self.shards_of(&target.neurons));
         };
-        let shards = self.shards_of(&set_of(pairs.iter().map(|&(.., target)| target)));
+        let shards =
+            self.shards_of(&NeuronSet::from_iter(pairs.iter().map(|&(.., target)| target)));
         (Scope::Pairs(pairs.iter().map(|&(_, source, target)| (source, target)).collect()), shards)
     }
 
@@ -68,8 +68,8 @@ impl Plan {
                 let mut pairs = pairs.clone();
                 pairs.sort_unstable();
                 pairs.chunk_by(|one, next| one.0 == next.0).try_for_each(|of_source| {
-                    let targets = set_of(of_source.iter().map(|pair| pair.1));
-                    self.hubs.cut(&set_of([of_source[0].0]), &targets)
+                    let targets = NeuronSet::from_iter(of_source.iter().map(|pair| pair.1));
+                    self.hubs.cut(&NeuronSet::from_iter([of_source[0].0]), &targets)
                 })
             }
         }

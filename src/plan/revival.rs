@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::groups::Group;
-use super::undo::overlaps;
+use super::ranges::overlaps;
 use super::{Edit, Host, Plan, Step, memory};
 use crate::error::Result;
 use crate::order::{Connect, NeuronSet, Order, Selection, ShardId, Spawn};

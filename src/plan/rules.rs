@@ -41,16 +41,6 @@ struct Ends<'a> {
     allow_repeats: bool,
 }
 
-/// The neurons in both sets.
-pub(super) fn common(one: &NeuronSet, other: &NeuronSet) -> NeuronSet {
-    one.ranges().iter().flat_map(|range| other.within(range.clone())).collect()
-}
-
-pub(super) fn set_of(neurons: impl IntoIterator<Item = u32>) -> NeuronSet {
-    // Runs merge as they are collected, which leaves less to sort.
-    neurons.into_iter().map(|neuron| neuron..neuron + 1).collect::<Selection>().to_set()
-}
-
 impl Plan {
     pub(super) fn wiring(
         &self,
@@ -61,7 +51,7 @@ impl Plan {
         let (sources, targets) = (self.living(&source.neurons), self.living(&target.neurons));
         let allow_self = request.allow_self.unwrap_or(true);
         let forbidden =
-            if allow_self { 0 } else { common(&sources.to_set(), &targets.to_set()).len() };
+            if allow_self { 0 } else { sources.to_set().among(&targets.to_set()).len() };
         let ends = Ends {
             source,
             target,
@@ -99,8 +89,8 @@ impl Plan {
             }
         }
         Ok(Wiring {
-            sources: Selection::clone(&set_of(joined.iter().map(|pair| pair.0))),
-            targets: Selection::clone(&set_of(joined.iter().map(|pair| pair.1))),
+            sources: Selection::clone(&NeuronSet::from_iter(joined.iter().map(|pair| pair.0))),
+            targets: Selection::clone(&NeuronSet::from_iter(joined.iter().map(|pair| pair.1))),
             synapses: joined.len() as f64,
             certain: true,
             rule: Rule::Pairs(joined),

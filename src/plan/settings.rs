@@ -102,7 +102,7 @@ impl Plan {
         }
         trains.retain(|neuron, _| !self.terminated.contains_key(neuron));
         if !trains.is_empty() {
-            let neurons: Selection = trains.keys().map(|&neuron| neuron..neuron + 1).collect();
+            let neurons: Selection = trains.keys().copied().collect();
             let order = Order::SetSpikeTimes(trains.into_iter().collect());
             edit.steps.push(Step { shards: self.shards_of(&neurons), order });
         }

@@ -8,9 +8,8 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::check::quote;
-use super::hubs::{Bundle, Hub, without};
-use super::rules::{common, set_of};
-use super::undo::overlaps;
+use super::hubs::{Bundle, Hub};
+use super::ranges::overlaps;
 use super::{Plan, Step};
 use crate::error::{Error, Kind, Result};
 use crate::order::{NeuronSet, Order};
@@ -69,11 +68,11 @@ impl Plan {
             return Ok(());
         }
         let Bundle { sources, targets, .. } = bundle;
-        let both = common(&sources, &targets);
+        let both = sources.among(&targets);
         if both.len() > 1 {
             return Err(self.cycle_error(&both.iter().take(2).collect::<Vec<_>>()));
         }
-        let (other_sources, other_targets) = (without(&sources, &both), without(&targets, &both));
+        let (other_sources, other_targets) = (sources.without(&both), targets.without(&both));
         self.hubs.add(Bundle { sources: other_sources, targets, detail: None });
         self.hubs.add(Bundle { sources: both, targets: other_targets, detail: None });
         Ok(())
@@ -136,7 +135,8 @@ impl Plan {
     fn renumber(&mut self, moved: &mut Vec<Range<u32>>) {
         let old: Vec<_> =
             self.stages.iter().map(|(range, &stage)| (range.clone(), stage)).collect();
-        let distinct: Vec<_> = set_of(old.iter().map(|&(_, stage)| stage)).iter().collect();
+        let distinct: Vec<_> =
+            NeuronSet::from_iter(old.iter().map(|&(_, stage)| stage)).iter().collect();
         let lowest = MIDDLE - distinct.len() as u32 / 2;
         for (range, stage) in old {
             let rank = distinct.partition_point(|&other| other < stage) as u32;

@@ -7,6 +7,7 @@ use rangemap::RangeMap;
 use smallvec::SmallVec;
 
 use super::Plan;
+use super::ranges::overlaps;
 use crate::error::Result;
 
 /// Room that the log keeps after a commit.
@@ -94,16 +95,4 @@ impl Plan {
             map(plan).extend(old);
         });
     }
-}
-
-/// The parts of `window` that have a value.
-pub(super) fn overlaps<V>(
-    map: &RangeMap<u32, V>,
-    window: Range<u32>,
-) -> impl Iterator<Item = (Range<u32>, &V)> {
-    map.overlapping(window.clone()).map(move |(range, value)| (clip(range, &window), value))
-}
-
-pub(super) fn clip(range: &Range<u32>, window: &Range<u32>) -> Range<u32> {
-    range.start.max(window.start)..range.end.min(window.end)
 }

@@ -4,7 +4,6 @@ use super::check::all_finite;
 use super::groups::Group;
 use super::links::Kernel;
 use super::memory::WEIGHT_BYTES;
-use super::rules::common;
 use super::selector::{Selected, check_repeats, union};
 use super::settings::settings;
 use super::values::{ListShape, keep, weight, weight_from};
@@ -178,7 +177,7 @@ impl Plan {
         has_pairs: bool,
     ) -> Result<Vec<(u32, &Kernel)>> {
         let overlaps = |selected: &Selected, neurons: &Selection| {
-            let both = common(&selected.neurons.to_set(), &neurons.to_set());
+            let both = selected.neurons.to_set().among(&neurons.to_set());
             both.ranges().iter().any(|range| self.any_living(range))
         };
         let kernels: Vec<_> = (self.kernels((source.group.first, target.group.first)))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Sweep, Synapses, list, pairs, shared, weights, whole};
-use crate::order::{Dumped, Listed, Selection, Stdp};
+use crate::order::{Dumped, Listed, NeuronSet, Selection, Stdp};
 use crate::plan::Plan;
 use crate::proto::v1::connect_request::{AllToAll, Delays, OneToOne, Rule};
 use crate::proto::v1::{self as pb, command::Kind};
@@ -96,8 +96,8 @@ impl Synapses {
             true => (&rows[..width], Rule::AllToAll(AllToAll {})),
             false => (rows, Rule::OneToOne(OneToOne {})),
         };
-        let sources = selection(sources(columns));
-        let targets = selection(rows.iter().step_by(width).map(|it| it.synapse.target));
+        let sources = Selection::from_iter(sources(columns));
+        let targets = Selection::from_iter(rows.iter().step_by(width).map(|it| it.synapse.target));
         let selectors = [sources, targets].map(|neurons| plan.selector(neurons.ranges()));
         self.add_connect(plan, class, selectors, rule, rows, commands);
     }
@@ -148,10 +148,6 @@ fn sources(found: &[Dumped]) -> impl Iterator<Item = u32> {
     found.iter().map(|it| it.synapse.source)
 }
 
-fn selection(neurons: impl Iterator<Item = u32>) -> Selection {
-    neurons.map(|neuron| neuron..neuron + 1).collect()
-}
-
 /// The synapses into each target, if several, sorted by target, are a whole matrix or one to one.
 /// Shards keep a matrix in less space than its pairs, and compute it faster.
 fn regular_width(made: &[Dumped]) -> Option<usize> {
@@ -161,7 +157,8 @@ fn regular_width(made: &[Dumped]) -> Option<usize> {
         true => first,
         false => rows().all(|row| row.len() == 1).then_some(made)?,
     };
-    (selection(sources(distinct)).to_set().len() as usize == distinct.len()).then_some(first.len())
+    (NeuronSet::from_iter(sources(distinct)).len() as usize == distinct.len())
+        .then_some(first.len())
 }
 
 fn describe(stdp: Stdp) -> pb::Stdp {
