@@ -15,3 +15,9 @@ pub mod link {
 
 /// The public API's encoded `FileDescriptorSet`, for reflection and network files.
 pub const DESCRIPTOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptor.bin"));
+
+impl From<Vec<f64>> for v1::Distribution {
+    fn from(values: Vec<f64>) -> Self {
+        Self { kind: Some(v1::distribution::Kind::List(v1::distribution::List { values })) }
+    }
+}

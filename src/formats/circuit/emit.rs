@@ -5,9 +5,9 @@ use std::mem;
 
 use super::{Layer, MAX_LIST, Projection, Wiring};
 use crate::formats::{INPUT, OUTPUT, Origin, Outcome, Step};
+use crate::proto::v1 as pb;
 use crate::proto::v1::command::Kind;
 use crate::proto::v1::connect_request::{AllToAll, Delays, OneToOne, Rule, Weights};
-use crate::proto::v1::{self as pb, distribution};
 
 /// Leaves room for a suffix within the limit on names.
 const MAX_STEM_BYTES: usize = 112;
@@ -106,7 +106,7 @@ fn spawn(layer: &Layer, group: &Group) -> pb::SpawnRequest {
     for &(name, ref values) in layer.variables.iter().chain([&own]) {
         match shared(values) {
             Some(value) => request.params.extend([(name.into(), value)]),
-            None => request.vary.extend([(name.into(), list(values))]),
+            None => request.vary.extend([(name.into(), values.clone().into())]),
         }
     }
     request
@@ -118,7 +118,8 @@ fn connect(projection: &Projection, from: &Group, to: &Group) -> Vec<pb::Connect
         target,
         rule: Some(rule),
         weights: Some(
-            shared(weights).map_or_else(|| Weights::WeightFrom(list(weights)), Weights::Weight),
+            shared(weights)
+                .map_or_else(|| Weights::WeightFrom(weights.to_vec().into()), Weights::Weight),
         ),
         delays: Some(Delays::DelayTicks(projection.delay_ticks)),
         ..Default::default()
@@ -160,9 +161,4 @@ fn is_run(indices: &[u32]) -> bool {
 
 fn shared(values: &[f64]) -> Option<f64> {
     values.first().copied().filter(|first| values.iter().all(|it| it == first))
-}
-
-fn list(values: &[f64]) -> pb::Distribution {
-    let list = distribution::List { values: values.to_vec() };
-    pb::Distribution { kind: Some(distribution::Kind::List(list)) }
 }

@@ -139,9 +139,6 @@ impl EdgeList {
         model: &str,
         params: &[(String, f64)],
     ) -> (Step, Vec<Step>) {
-        let list = |values| pb::Distribution {
-            kind: Some(pb::distribution::Kind::List(pb::distribution::List { values })),
-        };
         let spawn = pb::SpawnRequest {
             name: group.to_owned(),
             model: model.to_owned(),
@@ -151,7 +148,7 @@ impl EdgeList {
                 .nodes
                 .parameters
                 .into_iter()
-                .map(|(name, values)| (name, list(values)))
+                .map(|(name, values)| (name, values.into()))
                 .collect(),
             ..Default::default()
         };
@@ -164,12 +161,12 @@ impl EdgeList {
                 weights: Some(if weights.is_empty() {
                     self.weight.clone()
                 } else {
-                    Weights::WeightFrom(list(weights))
+                    Weights::WeightFrom(weights.into())
                 }),
                 delays: Some(if delays_ms.is_empty() {
                     self.delay.clone()
                 } else {
-                    Delays::DelayMsFrom(list(delays_ms))
+                    Delays::DelayMsFrom(delays_ms.into())
                 }),
                 ..Default::default()
             };

@@ -81,10 +81,6 @@ pub struct Circuit {
     parts: Vec<Neuron>,
 }
 
-fn list(values: Vec<f64>) -> pb::Distribution {
-    pb::Distribution { kind: Some(pb::distribution::Kind::List(pb::distribution::List { values })) }
-}
-
 impl Circuit {
     pub fn new(inputs: &[i64]) -> Self {
         let (groups, synapses, nodes, parts) = Default::default();
@@ -174,21 +170,22 @@ impl Circuit {
             pairs.targets.push(target.1);
             weights.push(term.weight);
         }
-        let connect =
-            |((target, source, is_delayed), (pairs, weights)): ((usize, usize, bool), _)| {
-                let [source, target] =
-                    [source, target].map(|group| self.groups[group].name.clone());
-                let origin = Origin::Part(format!("the connections from `{source}` to `{target}`"));
-                let request = pb::ConnectRequest {
-                    source,
-                    target,
-                    rule: Some(Rule::Pairs(pairs)),
-                    weights: Some(Weights::WeightFrom(list(weights))),
-                    delays: Some(Delays::DelayTicks(is_delayed.into())),
-                    ..Default::default()
-                };
-                Step { command: Kind::Connect(request), origin }
+        let connect = |((target, source, is_delayed), (pairs, weights)): (
+            (usize, usize, bool),
+            (_, Vec<f64>),
+        )| {
+            let [source, target] = [source, target].map(|group| self.groups[group].name.clone());
+            let origin = Origin::Part(format!("the connections from `{source}` to `{target}`"));
+            let request = pb::ConnectRequest {
+                source,
+                target,
+                rule: Some(Rule::Pairs(pairs)),
+                weights: Some(Weights::WeightFrom(weights.into())),
+                delays: Some(Delays::DelayTicks(is_delayed.into())),
+                ..Default::default()
             };
+            Step { command: Kind::Connect(request), origin }
+        };
         let connects: Vec<_> = bundles.into_iter().map(connect).collect();
         self.groups.into_iter().map(Group::into_step).chain(connects).collect()
     }
@@ -205,7 +202,7 @@ impl Group {
             vary: self
                 .parameters
                 .into_iter()
-                .map(|(name, values)| (name.into(), list(values)))
+                .map(|(name, values)| (name.into(), values.into()))
                 .collect(),
             ..Default::default()
         };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Sweep, Synapses, list, pairs, shared, weights, whole};
+use super::{Sweep, Synapses, pairs, shared, weights, whole};
 use crate::order::{Dumped, Listed, NeuronSet, Selection, Stdp};
 use crate::plan::Plan;
 use crate::proto::v1::connect_request::{AllToAll, Delays, OneToOne, Rule};
@@ -114,7 +114,9 @@ impl Synapses {
         let ticks = found.iter().map(|it| it.synapse.delay);
         let delays = match shared(ticks.clone()) {
             Some(ticks) => Delays::DelayMs(plan.time_ms(ticks.into())),
-            None => Delays::DelayMsFrom(list(ticks.map(|it| plan.time_ms(it.into())).collect())),
+            None => {
+                Delays::DelayMsFrom(Vec::from_iter(ticks.map(|it| plan.time_ms(it.into()))).into())
+            }
         };
         commands.push(Kind::Connect(pb::ConnectRequest {
             source,

@@ -13,7 +13,7 @@ use std::fmt::Write;
 pub use neurons::Neurons;
 pub use synapses::{Part, Sweep, Synapses};
 
-use crate::proto::v1::{self as pb, connect_request::Weights, distribution};
+use crate::proto::v1::{self as pb, connect_request::Weights};
 
 /// The number with the fewest digits that shards read as `value`.
 fn shortest(value: f32, scratch: &mut String) -> f64 {
@@ -37,14 +37,10 @@ fn shared<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
     values.next().filter(|first| values.all(|value| value == *first))
 }
 
-fn list(values: Vec<f64>) -> pb::Distribution {
-    pb::Distribution { kind: Some(distribution::Kind::List(distribution::List { values })) }
-}
-
 fn weights(values: impl Iterator<Item = f32> + Clone) -> Weights {
     match shared(values.clone().map(f32::to_bits)) {
         Some(bits) => Weights::Weight(shortest(f32::from_bits(bits), &mut String::new())),
-        None => Weights::WeightFrom(list(shortened(values))),
+        None => Weights::WeightFrom(shortened(values).into()),
     }
 }
 

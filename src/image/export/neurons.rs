@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::{list, shared, shortened};
+use super::{shared, shortened};
 use crate::model::Role;
 use crate::order::{Cohort, Saved};
 use crate::plan::{Outline, Plan};
@@ -76,7 +76,7 @@ impl Neurons {
         let slice = |start: u32| {
             let slice = start..start + step.min((neurons.end - start) as usize) as u32;
             let part = (start - neurons.start) as usize..(slice.end - neurons.start) as usize;
-            let vary = variables.iter().map(|it| (it.0.into(), list(it.1[part.clone()].into())));
+            let vary = variables.iter().map(|it| (it.0.into(), it.1[part.clone()].to_vec().into()));
             // A terminated neuron has no weights left, but takes its place in the list.
             let weights = external(slice.clone())
                 .flat_map(|own| own.iter().copied().cycle().take(own_weights));
@@ -100,7 +100,7 @@ impl Neurons {
         for (name, values) in state {
             match shared(values.iter()) {
                 Some(&value) => spawn.params.extend([(name.into(), value)]),
-                None => spawn.vary.extend([(name.into(), list(values))]),
+                None => spawn.vary.extend([(name.into(), values.into())]),
             }
         }
         let mut trains = self.spike_times(plan, &neurons).into_iter();
