@@ -10,6 +10,7 @@ mod directory;
 mod exchange;
 mod input;
 mod level;
+mod listing;
 mod neurons;
 mod paged;
 mod pattern;

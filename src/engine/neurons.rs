@@ -142,6 +142,13 @@ impl Neurons {
         })
     }
 
+    /// The cells that sum the level synapses into these neurons, for those that have one.
+    pub fn cells(&self, stretch: &Stretch) -> impl Iterator<Item = u32> {
+        let population = stretch.family.population().map(|index| &self.populations[index]);
+        let cell = move |slot| population.map_or(Some(slot), |it| *it.dendrites.get(slot));
+        stretch.slots.clone().filter_map(cell)
+    }
+
     /// Makes this shard's part of a group.
     pub fn spawn(&mut self, spawn: &Spawn, part: Range<u32>, seed: u64) {
         let model = model::get(spawn.model);

@@ -1,7 +1,7 @@
-//! Orders about existing synapses, of both kinds: listing, reweighing and removing them.
+//! Orders about existing synapses, of both kinds: reweighing and removing them.
 
 use super::{Shard, attributes, pattern::Verdict};
-use crate::order::{Dumped, List, Listed, NeuronSet, Reweigh, Scope, Values};
+use crate::order::{NeuronSet, Reweigh, Scope, Values};
 
 /// Terminated neurons and their synapses are swept once they are this fraction of all that is
 /// stored, so that a sweep's cost is spread over the edits that made it necessary.
@@ -88,43 +88,5 @@ impl Shard {
             self.garbage = 0;
         }
         removed
-    }
-
-    pub(super) fn list(&self, list: &List) -> Vec<Listed> {
-        let mut listed: Vec<_> = self.dump(list).into_iter().map(|found| found.synapse).collect();
-        // Storage differs with placement, so parallel synapses are ordered by what they show.
-        let order = |a: &Listed, b: &Listed| {
-            let key = |synapse: &Listed| (synapse.source, synapse.target, synapse.delay);
-            key(a).cmp(&key(b)).then(a.weight.total_cmp(&b.weight))
-        };
-        if listed.len() > list.limit as usize {
-            listed.select_nth_unstable_by(list.limit as usize, order);
-            listed.truncate(list.limit as usize);
-        }
-        listed.sort_unstable_by(order);
-        listed
-    }
-
-    /// The synapses in the list's range, source by source, until there are at least `list.limit`.
-    pub(super) fn dump(&self, list: &List) -> Vec<Dumped> {
-        let (mut dumped, levels) = (Vec::new(), &self.neurons.levels);
-        for source in list.sources.within(list.from.0..u32::MAX).flatten() {
-            if dumped.len() >= list.limit as usize {
-                break;
-            }
-            let mut offer = |found: Dumped| {
-                let target = found.synapse.target;
-                if (source, target) >= list.from && list.targets.contains(target) {
-                    dumped.push(found);
-                }
-            };
-            for found in levels.outgoing(source) {
-                let (target, delay) = (levels.cells.neuron[found.cell as usize], found.delay);
-                let synapse = Listed { source, target, delay, weight: found.weight };
-                offer(Dumped { connect: found.connect, place: found.place, synapse });
-            }
-            self.spikes.outgoing(source, &self.neurons, offer);
-        }
-        dumped
     }
 }

@@ -55,7 +55,7 @@ impl Wiring {
                 let targets = plan.group_around(groups.1)?.into();
                 Some(Compaction {
                     groups,
-                    list: List { sources, targets, from: (0, 0), limit: PAGE },
+                    list: List { sources, targets, from: (0, 0), limit: PAGE, by_target: false },
                 })
             })
             .collect()

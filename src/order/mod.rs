@@ -146,7 +146,7 @@ pub enum Order {
     Save,
     Restore(Restore),
     /// Replies [`Reply::Dumped`] with all the synapses of each source from `from.0` on, until there
-    /// are at least `limit`. Not where a convolution joins the two sets.
+    /// are at least `limit`, unless it is [`List::by_target`].
     Dump(List),
     /// Holds plastic synapses, or lets them learn. Replies [`Reply::Count`] of them.
     Hold {

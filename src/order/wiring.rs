@@ -90,6 +90,9 @@ pub struct List {
     pub targets: NeuronSet,
     pub from: (u32, u32),
     pub limit: u32,
+    /// Only for a Dump: finds level synapses from their targets, so that the cost follows `targets`.
+    /// A reply that reaches `limit` is then no page from which to go on.
+    pub by_target: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

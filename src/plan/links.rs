@@ -124,7 +124,7 @@ impl Plan {
 
     fn doubt(&self, pair: Pair) -> Doubt {
         let [sources, targets] = [pair.0, pair.1].map(|group| self.groups[&group].neurons().into());
-        let list = List { sources, targets, from: (0, 0), limit: 1 };
+        let list = List { sources, targets, from: (0, 0), limit: 1, by_target: false };
         Doubt {
             step: Step { shards: self.shards_of(&list.targets), order: Order::List(list) },
             pair,

@@ -70,7 +70,7 @@ impl Plan {
         let (from, page_size) = ((source, target), page_size(request.page_size));
         // One synapse beyond the page shows whether there is another page.
         let limit = skip + page_size as u32 + 1;
-        let order = Order::List(List { sources, targets, from, limit });
+        let order = Order::List(List { sources, targets, from, limit, by_target: false });
         Ok(SynapseQuery { step: Step { shards, order }, from, skip, page_size })
     }
 

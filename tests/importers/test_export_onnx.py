@@ -172,6 +172,15 @@ def test_inputs_with_external_weights_are_stimulated(server, tmp_path, inputs):
     assert_gives(exported(server, network, tmp_path), rows, network.stimulate(first, rows, last)[0])
 
 
+def test_a_layer_that_takes_several_windows(server, tmp_path):
+    network = fresh(server)
+    first, last = network.spawn("input", "linear", 1500), network.spawn("output", "tanh", 1100)
+    network.connect(first, last, weight=neurond.glorot())
+    network.connect(first, last, in_degree=3, weight=neurond.uniform(-1, 1))
+    rows = np.random.default_rng(0).uniform(-1, 1, (2, 1500))
+    assert_agree(exported(server, network, tmp_path), network, rows)
+
+
 def test_selectors_choose_a_part(server, tmp_path):
     network = fresh(server)
     cells = network.spawn("cells", "iaf_psc_exp", 2)

@@ -86,10 +86,6 @@ impl Levels {
         }
     }
 
-    fn connect_of(&self, tap: u32, reader: u32) -> u32 {
-        self.taps.taps[tap as usize].readers[reader as usize].connect
-    }
-
     /// Sets the weights that a Connect gave a cell, from (source, weight) in order of creation, among
     /// which may be sources that are gone. Returns their number.
     pub fn retune(

@@ -16,6 +16,7 @@ mod wiring;
 
 pub use cells::{Duty, Traits};
 pub use lanes::{MAX_ROWS, Signal};
+pub use wiring::Found;
 
 use super::{
     paged::Paged,

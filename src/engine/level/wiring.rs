@@ -2,7 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::{Levels, cells::KEPT, taps::Reader};
+use super::{
+    Levels,
+    cells::KEPT,
+    taps::{Reader, Tap},
+};
 use crate::engine::pattern::{NONE, Pattern, Verdict};
 
 /// One entry in a cell's inputs.
@@ -48,9 +52,9 @@ pub struct Waiting {
     pub column: u32,
 }
 
-/// A level synapse as its source sees it.
+/// A level synapse, however it is stored.
 #[derive(Clone, Copy)]
-pub struct Outgoing {
+pub struct Found {
     pub tap: u32,
     pub delay: u32,
     pub cell: u32,
@@ -130,12 +134,12 @@ impl Levels {
         synapses
     }
 
-    pub fn outgoing(&self, source: u32) -> Vec<Outgoing> {
+    pub fn outgoing(&self, source: u32) -> Vec<Found> {
         let mut found = Vec::new();
         for &tap in self.taps.of(source) {
             let stored = &self.taps.taps[tap as usize];
             let mut note = |cell, weight, connect, place| {
-                found.push(Outgoing { tap, delay: stored.delay, cell, weight, connect, place });
+                found.push(Found { tap, delay: stored.delay, cell, weight, connect, place });
             };
             for reader in &stored.readers {
                 let input = self.inputs.get(reader.cell).list[reader.place as usize];
@@ -148,6 +152,33 @@ impl Levels {
             }
         }
         found
+    }
+
+    /// The synapses into a cell, each with its source, as [`Self::outgoing`] would find them.
+    pub fn incoming(&self, cell: u32, mut visit: impl FnMut(u32, Found)) {
+        let mut note = |tap: u32, weight, connect, place| {
+            let Tap { source, delay, .. } = self.taps.taps[tap as usize];
+            visit(source, Found { tap, delay, cell, weight, connect, place });
+        };
+        for (place, &input) in (0..).zip(&self.inputs.get(cell).list) {
+            match input {
+                Input::Synapse { tap, weight, reader } => {
+                    note(tap, weight, self.connect_of(tap, reader), place);
+                }
+                Input::Block { block, column } => {
+                    let Block { pattern, taps, .. } = self.block(block);
+                    pattern.fan_in(column, |row, weight| match taps[row as usize] {
+                        NONE => {}
+                        tap => note(tap, weight, pattern.connect, row),
+                    });
+                }
+                Input::Removed => {}
+            }
+        }
+    }
+
+    pub(super) fn connect_of(&self, tap: u32, reader: u32) -> u32 {
+        self.taps.taps[tap as usize].readers[reader as usize].connect
     }
 
     /// Judges each synapse out of `source` by its target neuron, and counts those changed.

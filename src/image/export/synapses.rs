@@ -14,8 +14,8 @@ use crate::order::{Dumped, List, NeuronSet, Saved, Stdp};
 use crate::plan::Plan;
 use crate::proto::v1::command::Kind;
 
-/// The synapses in one window. Shards find synapses by source, so each window of targets costs a
-/// visit to all of them, and those windows are larger.
+/// The synapses in one window. Shards find spike synapses only by source, so each window of
+/// `pulse` targets costs a visit to all of those, and windows of targets are larger.
 const SOURCE_WINDOW: u32 = 1 << 18;
 const TARGET_WINDOW: u32 = 1 << 21;
 
@@ -173,7 +173,7 @@ impl Sweep {
             true => (self.sources.clone(), window.into()),
             false => (self.sources.within(window).collect(), self.targets.clone().into()),
         };
-        Some(List { sources, targets, from: (0, 0), limit })
+        Some(List { sources, targets, from: (0, 0), limit, by_target: self.by_target })
     }
 
     /// Takes the number of synapses dumped. False if they may not be all, so that a smaller window
