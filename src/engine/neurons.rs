@@ -7,9 +7,9 @@ use super::{
     level::{Levels, Traits},
     paged::Paged,
     population::Population,
+    port::Port,
     roster::{Roster, Status},
     sharing::Shared,
-    spikes::Port,
 };
 use crate::{
     model::{self, Fill, Inlet},
@@ -140,6 +140,13 @@ impl Neurons {
             cells.extra.get_mut(cell).soma = slot;
             cell
         })
+    }
+
+    /// The cells that sum the level synapses into these neurons, for those that have one.
+    pub fn cells(&self, stretch: &Stretch) -> impl Iterator<Item = u32> {
+        let population = stretch.family.population().map(|index| &self.populations[index]);
+        let cell = move |slot| population.map_or(Some(slot), |it| *it.dendrites.get(slot));
+        stretch.slots.clone().filter_map(cell)
     }
 
     /// Makes this shard's part of a group.

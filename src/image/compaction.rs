@@ -55,7 +55,7 @@ impl Wiring {
                 let targets = plan.group_around(groups.1)?.into();
                 Some(Compaction {
                     groups,
-                    list: List { sources, targets, from: (0, 0), limit: PAGE },
+                    list: List { sources, targets, from: (0, 0), limit: PAGE, by_target: false },
                 })
             })
             .collect()
@@ -163,7 +163,7 @@ fn relist(kind: &Kind, made: &[Dumped]) -> Vec<(Order, usize)> {
 fn pairs(ordinal: u32, spiking_sources: bool, made: &[Dumped]) -> Connect {
     let synapses = || made.iter().map(|found| found.synapse);
     let set = |end: fn(Listed) -> u32| {
-        let set: NeuronSet = synapses().map(end).map(|neuron| neuron..neuron + 1).collect();
+        let set: NeuronSet = synapses().map(end).collect();
         (*set).clone()
     };
     let least_delay = synapses().map(|synapse| synapse.delay).min().unwrap_or(0);
