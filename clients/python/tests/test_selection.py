@@ -34,6 +34,23 @@ def test_labels_select_and_slice_further(network, cells):
     assert network.read(cells[np.array(["b", "a"], object)], "bias").tolist() == [1, 0]
 
 
+def test_labels_keep_their_indices_when_a_neuron_is_terminated(network, cells):
+    network.terminate(cells["b", "i"])
+    expected = ["a", "", *"cdefgh", "", "x, y"]
+    assert network.labels(cells).tolist() == network.labels("cells").tolist() == expected
+    assert network.labels(network.spawn(count=2)).tolist() == ["", ""]
+    with pytest.raises(KeyError, match="cells\\[0:2\\]"):
+        network.labels(cells[:2])
+
+
+def test_a_selection_indexes_an_array_of_its_group(cells):
+    counts = np.arange(10) * 10
+    assert counts[cells[2:8][[3, 0]]].tolist() == [50, 20]
+    assert np.isin([1, 5], cells[:3]).tolist() == [True, False]
+    with pytest.raises(TypeError, match="network.labels"):
+        counts[cells["c"]]
+
+
 def test_a_selection_stands_for_its_selector(network, cells):
     assert cells[[7, 1, 2, 3]] == "cells[7,1:4]"
     assert {"cells": 1}[network.group("cells")] == 1

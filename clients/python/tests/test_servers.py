@@ -120,3 +120,10 @@ def test_tls(tmp_path):
                 neurond.Client(url.replace("https", "http"), tls_ca=certificate)
         finally:
             server.kill()
+
+
+def test_the_default_address_is_the_command_lines(client, monkeypatch):
+    monkeypatch.setenv("NEUROND_SERVER", client.url)
+    with neurond.Client(token="") as found:
+        assert found.url == client.url
+        assert len(found.nodes()) == 2

@@ -16,14 +16,15 @@ from neurond.v1 import cluster_pb2, network_pb2, neuron_pb2
 class Client(AbstractContextManager["Client"]):
     """A connection to a coordinator or any node. It may be shared between threads.
 
-    `token` defaults to NEUROND_TOKEN. TLS is used for `https://`, or with `tls_ca` or `tls_name`.
+    `url` defaults to NEUROND_SERVER or else 127.0.0.1:50051, and `token` to NEUROND_TOKEN, as on the
+    command line. TLS is used for `https://`, or with `tls_ca` or `tls_name`.
     A call is retried for `retry_s` while the server is unavailable, and arrays of more than
     `chunk_bytes` go in several messages.
     """
 
     def __init__(
         self,
-        url: str = "127.0.0.1:50051",
+        url: str | None = None,
         *,
         token: str | None = None,
         tls_ca: FilePath | None = None,
@@ -31,6 +32,8 @@ class Client(AbstractContextManager["Client"]):
         retry_s: float = 30,
         chunk_bytes: int = 32 << 20,
     ) -> None:
+        if url is None:
+            url = os.environ.get("NEUROND_SERVER") or "127.0.0.1:50051"
         self.url = url
         token = os.environ.get("NEUROND_TOKEN") if token is None else token
         if token and not (token.isascii() and token.isprintable()):

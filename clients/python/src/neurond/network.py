@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import grpc
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from neurond import _files
 from neurond._chunks import Changes, Pairs, Wiring, read_in_parts, train_messages, update_parts
@@ -430,6 +430,15 @@ class Network:
         request = self._request(neuron_pb2.ListNeuronsRequest, neurons=neurons)
         for page in self._transport.pages(self._neurons.ListNeurons, request):
             yield from page.neurons
+
+    def labels(self, group: str | Group) -> NDArray[np.str_]:
+        """A whole group's labels by index, as spikes are. A terminated neuron's is empty."""
+        if not isinstance(group, Group):
+            group = self.group(str(group))
+        labels = [""] * len(group)
+        for neuron in self.neurons(group):
+            labels[neuron.index] = neuron.label
+        return np.array(labels)
 
     def synapses(self, source: Selector = "", target: Selector = "") -> Synapses:
         """The synapses, in order of source, target, delay and weight."""

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from neurond.v1 import neuron_pb2
 
@@ -57,6 +57,16 @@ class Selection:
 
     def _labelled(self, labels: NDArray[np.str_]) -> "Selection":
         raise TypeError(f"`{self}` is part of a group; select labels from the whole group")
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        """The indices in the group, so that `counts[exc[:100]]` picks from an array of the group."""
+        members = np.array(self._members)
+        if members.dtype.kind == "U":
+            raise TypeError(
+                f"only the server knows the indices of `{self}`; "
+                "compare with `network.labels(group)` instead"
+            )
+        return np.asarray(members, dtype)
 
     def __iter__(self) -> Iterator["Selection"]:
         return (self[at : at + 1] for at in range(len(self)))
