@@ -103,7 +103,7 @@ def test_a_stimulated_neuron_follows_its_events(server, tmp_path):
 
 
 def test_the_recipe_ranks_and_silences(server, tmp_path, monkeypatch, capsys):
-    page = (ROOT / "docs/connectomes.md").read_text()
+    page = (ROOT / "docs/connectomes.md").read_text().partition("## The whole fly brain")[2]
     command, program = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
     monkeypatch.chdir(tmp_path)
     runpy.run_path(ROOT / "benches/peers/fly.py")["generate"]("connectivity.parquet", 0.01, seed=1)

@@ -3,20 +3,15 @@
 The builds share CARGO_TARGET_DIR, or a temporary folder. NEUROND_INSTALL_DEBUG=1 adds `--debug`.
 """
 
-import json
 import math
 import os
 import re
 import shutil
-import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from commands import code_blocks, environment, path_with, run
-
-README_ADDRESS = "127.0.0.1:50051"
+from commands import code_blocks, path_with, run, serving
 
 
 class Installed(NamedTuple):
@@ -69,31 +64,10 @@ def test_the_first_example_fires_at_brunels_rate(installed, tmp_path):
     assert 37 <= float(re.search(r"mean rate ([\d.]+) Hz", printed)[1]) <= 38
 
 
-@contextmanager
-def serving(installed, folder):
-    """The README's server, but on a free port and with a data folder of its own."""
-    command = re.search(r"^neurond serve.*", shell_block(installed, "neurond serve"), re.MULTILINE)
-    settings = environment(
-        PATH=path_with(installed.programs),
-        NEUROND_LISTEN="127.0.0.1:0",
-        NEUROND_DATA_DIR=folder,
-        NEUROND_LOG_FORMAT="json",
-    )
-    options = {"cwd": folder, "env": settings, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(["bash", "-c", f"exec {command[0]}"], **options) as server:
-        try:
-            entry = next(line for line in server.stderr if '"listening"' in line)
-            yield json.loads(entry)["address"]
-        finally:
-            server.kill()
-
-
 def test_the_first_network_answers(installed, tmp_path):
-    calls = shell_block(installed, "call Spawn")
-    assert README_ADDRESS in calls
-    with serving(installed, tmp_path) as address:
-        printed = run("bash", "-euc", calls.replace(README_ADDRESS, address), cwd=tmp_path)
-    # Only a whole reply begins in the first column.
-    *_, passed = json.loads("[" + printed.replace("\n{", ",{") + "]")
-    expected = pytest.approx([1 / (1 + math.exp(-0.5 * 0.5))])
-    assert passed["outputs"] == [{"neurons": "n2", "values": expected}]
+    serve = re.search(r"^neurond serve.*", shell_block(installed, "neurond serve"), re.MULTILINE)[0]
+    calls, path = shell_block(installed, "neurond spawn"), path_with(installed.programs)
+    with serving(serve, tmp_path, PATH=path) as address:
+        printed = run("bash", "-euc", calls, cwd=tmp_path, PATH=path, NEUROND_SERVER=address)
+    [answer] = re.findall(r"^0\.1 ms +n2: (\S+)$", printed, re.MULTILINE)
+    assert float(answer) == pytest.approx(1 / (1 + math.exp(-0.5 * 0.5)))
