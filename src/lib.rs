@@ -2,6 +2,7 @@
 //! `docs/architecture.md` is the map of these modules.
 
 pub mod api;
+pub mod bucket;
 pub mod cli;
 pub mod client;
 pub mod coordinator;

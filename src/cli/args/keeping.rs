@@ -10,7 +10,7 @@ use super::Server;
 pub struct Save {
     /// The network
     pub network: String,
-    /// The file to write
+    /// The file to write, or s3://BUCKET/KEY
     pub file: PathBuf,
     /// Save this checkpoint of the network, not its present state
     #[arg(long, env = "NEUROND_CHECKPOINT", value_name = "NAME")]
@@ -46,7 +46,7 @@ pub struct Export {
 
 #[derive(Args)]
 pub struct Load {
-    /// A file that `neurond save` wrote
+    /// A file that `neurond save` wrote, or s3://BUCKET/KEY
     pub file: PathBuf,
     /// The network's name [default: the name in the file]
     #[arg(long, env = "NEUROND_NETWORK", value_name = "NAME")]
