@@ -6,7 +6,10 @@ use super::{
     Interrupted, Result,
     args::{self, Common},
 };
-use crate::server::{self, Identity, NodeOptions, Options, Server};
+use crate::{
+    bucket::Location,
+    server::{self, Identity, NodeOptions, Options, Server},
+};
 
 pub async fn until_stopped(start: impl Future<Output = Result<Server>>) -> Result<()> {
     // Signals are caught from here on, before anyone is told that the server listens.
@@ -66,6 +69,8 @@ impl args::Leading {
                 Some(dirs::data_local_dir().ok_or(homeless)?.join("neurond"))
             }
         };
+        let store = self.checkpoint_store.as_deref().map(Location::open).transpose();
+        options.settings.checkpoint_store = store.map_err(|it| it.within("--checkpoint-store"))?;
         options.settings.pin_wait = self.pin_wait.unwrap_or(options.settings.pin_wait);
         options.limits.request_bytes = self.request_memory.map(|mebibytes| mebibytes << 20);
         Ok(options)

@@ -1,9 +1,12 @@
-//! Named checkpoints. Each is a key of the durable store, and shares pieces with its network.
+//! Named checkpoints. Each is a key of the durable store, and shares pieces with its network, or
+//! else an object in the checkpoint store. With such a store all new ones go there. Those that the
+//! folder still has stay in use, and hide an object of the same title.
 
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Mutex;
 
+use super::checkpoint_store::CheckpointStore;
 use super::jobs::{Job, Lane, Replacement};
 use super::ledger::Pledge;
 use super::limits::{MAX_CHECKPOINTS, MAX_CHECKPOINTS_PAGE};
@@ -13,13 +16,14 @@ use super::request::{self, Answer};
 use super::snapshot::Snapshot;
 use super::stored::{self, Cover, Role};
 use super::sync::lock;
+use crate::bucket::Location;
 use crate::error::{self, Error, Kind, Result};
 use crate::plan;
 use crate::proto::v1 as pb;
 use crate::store::Key;
 
 /// A network's name and a checkpoint's.
-type Title = (String, String);
+pub type Title = (String, String);
 
 /// Joins a title in a page token. No name has a control character.
 const SEPARATOR: char = '\n';
@@ -28,34 +32,57 @@ const SUGGESTED_AMONG: usize = 200;
 
 #[derive(Default)]
 pub struct Catalog {
+    /// Those in the folder.
     entries: Mutex<BTreeMap<Title, (Key, pb::CheckpointInfo)>>,
+    store: Option<CheckpointStore>,
     titles: Names<Title>,
 }
 
 impl Catalog {
+    pub fn new(store: Option<Location>) -> Self {
+        Self { store: store.map(CheckpointStore::new), ..Self::default() }
+    }
+
     pub fn insert(&self, key: Key, info: pb::CheckpointInfo) {
         lock(&self.entries).insert((info.network.clone(), info.name.clone()), (key, info));
     }
 
-    pub fn list(&self, request: &pb::ListCheckpointsRequest) -> pb::ListCheckpointsResponse {
+    pub async fn list(
+        &self,
+        request: &pb::ListCheckpointsRequest,
+    ) -> Result<pb::ListCheckpointsResponse> {
         let size = request::page_size(request.page_size, MAX_CHECKPOINTS_PAGE);
         let token = request.page_token.split_once(SEPARATOR);
         let (network, name) = token.unwrap_or((&request.network, ""));
-        let entries = lock(&self.entries);
-        let rest = entries.range((Excluded((network.to_owned(), name.to_owned())), Unbounded));
-        let mut wanted = (rest.map(|(_, (_, info))| info))
-            .take_while(|info| request.network.is_empty() || info.network == request.network);
-        let checkpoints: Vec<_> = wanted.by_ref().take(size).cloned().collect();
-        let last = wanted.next().and(checkpoints.last());
-        let token = last.map(|last| format!("{}{SEPARATOR}{}", last.network, last.name));
-        pb::ListCheckpointsResponse { checkpoints, next_page_token: token.unwrap_or_default() }
+        let after = (network.to_owned(), name.to_owned());
+        // One more than a page tells whether another follows.
+        let mut page: BTreeMap<_, _> = lock(&self.entries)
+            .range((Excluded(&after), Unbounded))
+            .take_while(|(title, _)| request.network.is_empty() || title.0 == request.network)
+            .take(size + 1)
+            .map(|(title, (_, info))| (title.clone(), Some(info.clone())))
+            .collect();
+        if let Some(store) = &self.store {
+            for title in store.titles(&request.network, &after, size + 1).await? {
+                page.entry(title).or_default();
+            }
+        }
+        let last = page.keys().nth(size - 1).filter(|_| page.len() > size);
+        let token = last.map(|(network, name)| format!("{network}{SEPARATOR}{name}"));
+        let page = page.into_iter().take(size).collect::<Vec<_>>();
+        let checkpoints = match &self.store {
+            Some(store) => store.fill_in(page).await?,
+            None => page.into_iter().filter_map(|(_, info)| info).collect(),
+        };
+        Ok(pb::ListCheckpointsResponse { checkpoints, next_page_token: token.unwrap_or_default() })
     }
 
-    fn find(&self, field: &str, title: &Title) -> Result<Key> {
+    fn key(&self, title: &Title) -> Option<Key> {
+        lock(&self.entries).get(title).map(|(key, _)| *key)
+    }
+
+    fn not_found(&self, field: &str, title: &Title) -> Error {
         let entries = lock(&self.entries);
-        if let Some((key, _)) = entries.get(title) {
-            return Ok(*key);
-        }
         let (network, name) = title;
         let siblings = entries.range((network.clone(), String::new())..).map(|(title, _)| title);
         let names = siblings.take_while(|it| it.0 == *network).map(|it| it.1.as_str());
@@ -64,7 +91,7 @@ impl Catalog {
             None => "see ListCheckpoints".into(),
         };
         let message = format!("there is no checkpoint {name:?} of network {network:?}; {cure}");
-        Err(Error::new(Kind::NotFound, field, message))
+        Error::new(Kind::NotFound, field, message)
     }
 
     /// The key to overwrite, if there is one.
@@ -72,13 +99,7 @@ impl Catalog {
         let entries = lock(&self.entries);
         match entries.get(title) {
             Some((key, _)) if overwrite => Ok(Some(*key)),
-            Some(_) => {
-                let message = format!(
-                    "network {:?} has a checkpoint {:?}; set `overwrite`, or choose another name",
-                    title.0, title.1
-                );
-                Err(Error::new(Kind::AlreadyExists, "name", message))
-            }
+            Some(_) => Err(name_is_taken(title)),
             None if entries.len() + self.titles.count(|it| !entries.contains_key(it))
                 > MAX_CHECKPOINTS =>
             {
@@ -102,12 +123,27 @@ impl Registry {
         let title = title(("network", &request.network), ("name", &request.name))?;
         let network = self.find(&title.0)?;
         let _held = self.catalog.titles.hold(title.clone()).await;
-        let key = self.catalog.check_vacancy(&title, request.overwrite)?;
-        let key = key.unwrap_or_else(|| self.cluster.new_key());
-        let order = Box::new((request.name, key, pledge.clone()));
-        let info = network.call(Lane::Commands, |it| Job::Keep(order, it)).await?;
-        let answer = taken(&info);
-        self.catalog.insert(key, info);
+        let answer = if let Some(store) = &self.catalog.store {
+            let in_folder = self.catalog.key(&title);
+            if in_folder.is_some() && !request.overwrite {
+                return Err(name_is_taken(&title));
+            }
+            let snapshot = network.call(Lane::Commands, Job::Save);
+            let info = store.keep(&title, &request, snapshot).await?;
+            if let Some(key) = in_folder {
+                self.cluster.durable.remove(key).await?;
+                lock(&self.catalog.entries).remove(&title);
+            }
+            taken(&info)
+        } else {
+            let key = self.catalog.check_vacancy(&title, request.overwrite)?;
+            let key = key.unwrap_or_else(|| self.cluster.new_key());
+            let order = Box::new((request.name, key, pledge.clone()));
+            let info = network.call(Lane::Commands, |it| Job::Keep(order, it)).await?;
+            let answer = taken(&info);
+            self.catalog.insert(key, info);
+            answer
+        };
         self.ledger.write(pledge.deed(|| answer.clone())).await;
         tracing::info!(network = ?title.0, name = ?title.1, "checkpoint taken");
         Ok(answer)
@@ -135,7 +171,15 @@ impl Registry {
         let title = title(("network", &request.network), ("name", &request.name))?;
         let _held = self.catalog.titles.hold(title.clone()).await;
         let answer = Answer::DeleteCheckpoint(pb::DeleteCheckpointResponse {});
-        self.ledger.remove(self.catalog.find("name", &title)?, &pledge, &answer).await?;
+        // The object goes first, or a crash would bring to light one that the folder was hiding.
+        let was_in_store = match &self.catalog.store {
+            Some(store) => store.remove(&title).await?,
+            None => false,
+        };
+        // Removing an unused key stores the request's id all the same.
+        let key = self.catalog.key(&title).or_else(|| was_in_store.then(|| self.cluster.new_key()));
+        let key = key.ok_or_else(|| self.catalog.not_found("name", &title))?;
+        self.ledger.remove(key, &pledge, &answer).await?;
         lock(&self.catalog.entries).remove(&title);
         Ok(answer)
     }
@@ -148,7 +192,14 @@ impl Registry {
     ) -> Result<Snapshot> {
         let (title, store) = (title(network, name)?, &self.cluster.durable);
         let _held = self.catalog.titles.hold(title.clone()).await;
-        let (body, _) = store.load(self.catalog.find(name.0, &title)?).await?;
+        let Some(key) = self.catalog.key(&title) else {
+            let snapshot = match &self.catalog.store {
+                Some(store) => store.read(&title).await?,
+                None => None,
+            };
+            return snapshot.ok_or_else(|| self.catalog.not_found(name.0, &title));
+        };
+        let (body, _) = store.load(key).await?;
         let mut cover = Cover { deed: None, ..stored::decode(&body)? };
         let Role::Checkpoint { pieces, .. } = std::mem::replace(&mut cover.role, Role::File) else {
             return Err(stored::unreadable("a checkpoint's key holds something else"));
@@ -174,6 +225,13 @@ impl Cover {
 /// Checkpoint's reply.
 pub fn taken(info: &pb::CheckpointInfo) -> Answer {
     Answer::Checkpoint(pb::CheckpointResponse { time_ms: info.time_ms })
+}
+
+pub fn name_is_taken((network, name): &Title) -> Error {
+    let message = format!(
+        "network {network:?} has a checkpoint {name:?}; set `overwrite`, or choose another name"
+    );
+    Error::new(Kind::AlreadyExists, "name", message)
 }
 
 fn title((network_field, network): (&str, &str), (field, name): (&str, &str)) -> Result<Title> {

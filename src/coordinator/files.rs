@@ -34,8 +34,8 @@ impl Registry {
                 self.read_checkpoint(("network", &request.network), ("checkpoint", name)).await?
             }
         };
-        let chunks = archive::write(stored::encode(&snapshot.cover), snapshot.loose);
-        let replies = chunks.map(|chunk| Ok(pb::SaveNetworkResponse { chunk: chunk.into() }));
+        let replies =
+            pack(snapshot).map(|chunk| Ok(pb::SaveNetworkResponse { chunk: chunk.into() }));
         Ok(Box::pin(tokio_stream::iter(replies)))
     }
 
@@ -78,9 +78,7 @@ impl Registry {
         file: Checkpoint,
         pledge: Pledge,
     ) -> Result<Answer> {
-        let bytes = file.new_pieces.iter().map(|(_, piece)| piece.len()).sum();
-        let (image, snapshot) =
-            aside_if_large(bytes, move || unpack(file)).await.map_err(in_chunk)?;
+        let (image, snapshot) = unpack(file).await.map_err(in_chunk)?;
         let given =
             [&request.network, &snapshot.cover.network].into_iter().find(|it| !it.is_empty());
         let name = given.map_or(DEFAULT_NETWORK, String::as_str).to_owned();
@@ -93,8 +91,18 @@ impl Registry {
     }
 }
 
+/// The saved file of a snapshot with all its pieces.
+pub fn pack(snapshot: Snapshot) -> impl Iterator<Item = Bytes> + Send {
+    archive::write(stored::encode(&snapshot.cover), snapshot.loose)
+}
+
+pub async fn unpack(file: Checkpoint) -> Result<(Image, Snapshot)> {
+    let bytes = file.new_pieces.iter().map(|(_, piece)| piece.len()).sum();
+    aside_if_large(bytes, move || with_new_ids(file)).await
+}
+
 /// Gives every piece a new id, so that no file can stand in for a stored piece, or read one.
-fn unpack(file: Checkpoint) -> Result<(Image, Snapshot)> {
+fn with_new_ids(file: Checkpoint) -> Result<(Image, Snapshot)> {
     let cover: Cover = stored::decode(&file.body)?;
     let mut contents: BTreeMap<_, Bytes> = file.new_pieces.into_iter().collect();
     let lacking = || Error::invalid("", "the saved file lacks a part; save the network again");

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::bucket::Location;
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// How long a network waits for the node of a pinned group before the group moves.
@@ -16,6 +18,8 @@ pub struct Settings {
     pub replay_records: u64,
     /// How often a step, or a rebuild, may lose its shards before it is held to be the cause.
     pub tries: u32,
+    /// Where new named checkpoints go, if not to the data folder.
+    pub checkpoint_store: Option<Location>,
 }
 
 impl Default for Settings {
@@ -27,6 +31,7 @@ impl Default for Settings {
             replay_bytes: 4 << 20,
             replay_records: u64::MAX,
             tries: 5,
+            checkpoint_store: None,
         }
     }
 }

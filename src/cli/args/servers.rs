@@ -28,6 +28,10 @@ pub struct Leading {
     /// Store nothing: the networks end with this process
     #[arg(long, env = "NEUROND_IN_MEMORY", value_parser = BoolishValueParser::new())]
     pub in_memory: bool,
+    /// Keep named checkpoints under this s3://BUCKET/PREFIX, reached as the AWS_* variables say
+    /// [default: in the data folder]
+    #[arg(long, env = "NEUROND_CHECKPOINT_STORE", value_name = "URL")]
+    pub checkpoint_store: Option<String>,
     /// How long a pinned group waits for its lost node before it moves [default: 30]
     #[arg(long, env = "NEUROND_PIN_WAIT", value_name = "SECONDS", value_parser = seconds(0.0))]
     pub pin_wait: Option<Duration>,
