@@ -141,7 +141,7 @@ service! {
         &self,
         request: Request<pb::ListCheckpointsRequest>,
     ) -> Answer<pb::ListCheckpointsResponse> {
-        Ok(Response::new(self.0.list_checkpoints(request.into_inner())))
+        Ok(Response::new(self.0.list_checkpoints(request.into_inner()).await?))
     }
 
     async fn save_network(

@@ -11,6 +11,7 @@
 //! thread with paused time the same messages give the same run.
 
 mod aside;
+mod checkpoint_store;
 mod checkpoints;
 mod cluster;
 mod export;
@@ -218,11 +219,11 @@ impl Coordinator {
         self.registry.list(&request).await
     }
 
-    pub fn list_checkpoints(
+    pub async fn list_checkpoints(
         &self,
         request: pb::ListCheckpointsRequest,
-    ) -> pb::ListCheckpointsResponse {
-        self.registry.catalog.list(&request)
+    ) -> Result<pb::ListCheckpointsResponse> {
+        self.registry.catalog.list(&request).await
     }
 
     pub async fn save_network(

@@ -53,16 +53,17 @@ async fn checkpoints_are_listed_in_pages_overwritten_and_deleted() {
     rig.call(json!({"spawn": {}})).await;
     rig.call(json!({"checkpoint": {"name": "b", "overwrite": true}})).await;
     rig.call(json!({"delete_checkpoint": {"name": "c"}})).await;
-    let list = |request| {
+    let list = async |request| {
         let page = rig.coordinator.list_checkpoints(message("ListCheckpointsRequest", request));
+        let page = page.await.unwrap();
         let titles =
             page.checkpoints.iter().map(|it| format!("{}/{}:{}", it.network, it.name, it.neurons));
         (titles.collect::<Vec<_>>().join(" "), page.next_page_token)
     };
-    let (first, token) = list(json!({"page_size": 2}));
+    let (first, token) = list(json!({"page_size": 2})).await;
     assert_eq!(first, "default/a:0 default/b:1");
-    assert_eq!(list(json!({"page_token": token})), ("other/a:0".into(), String::new()));
-    assert_eq!(list(json!({"network": "default", "page_size": 2})), (first, String::new()));
+    assert_eq!(list(json!({"page_token": token})).await, ("other/a:0".into(), String::new()));
+    assert_eq!(list(json!({"network": "default", "page_size": 2})).await, (first, String::new()));
 }
 
 #[tokio::test(start_paused = true)]
