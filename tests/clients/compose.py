@@ -1,4 +1,4 @@
-"""Starts and stops the cluster of deploy/compose.yaml, under a project name of its own."""
+"""Starts and stops the compose files of deploy/, under a project name of its own."""
 
 import json
 import os
@@ -32,17 +32,20 @@ def wait_until(what: str, condition: Callable[[], bool]) -> None:
 class Compose:
     """COMPOSE names the command (default `docker compose`). The image must be built already."""
 
-    def __init__(self) -> None:
+    def __init__(self, *files: str, suffix: str = "", **settings: str) -> None:
         self.token = secrets.token_hex(16)
-        self.project = os.environ.get("COMPOSE_PROJECT_NAME", "neurond-clients")
+        self.project = os.environ.get("COMPOSE_PROJECT_NAME", "neurond-clients") + suffix
+        self.files, self.settings = files or ["compose.yaml"], settings
 
     def __call__(
         self, *arguments: str, token: str | None = None, **options
     ) -> subprocess.CompletedProcess[str]:
         program = shlex.split(os.environ.get("COMPOSE", "docker compose"))
-        project = ["-f", str(ROOT / "deploy/compose.yaml"), "-p", self.project]
+        project = [*(f"--file={ROOT / 'deploy' / file}" for file in self.files), "-p", self.project]
         settings = {"NEUROND_TOKEN": self.token if token is None else token, "NEUROND_PORT": "0"}
-        return run([*program, *project, *arguments], env=os.environ | settings, **options)
+        return run(
+            [*program, *project, *arguments], env=os.environ | settings | self.settings, **options
+        )
 
     def up(self, *arguments: str) -> None:
         self("up", "--detach", "--no-build", *arguments)

@@ -22,6 +22,7 @@ def full_name(call: str) -> str:
 class Grpcurl:
     address: str
     token: str | None
+    security: str = "-plaintext"
 
     def __call__(self, call: str, request: dict) -> dict:
         [reply] = self.stream(call, request)
@@ -43,10 +44,10 @@ class Grpcurl:
     def command(self, call: str) -> list[str]:
         """A command line that reads the requests from its input."""
         header = ["-H", f"authorization: Bearer {self.token}"] if self.token else []
-        return ["grpcurl", "-plaintext", *header, "-d", "@", self.address, full_name(call)]
+        return ["grpcurl", self.security, *header, "-d", "@", self.address, full_name(call)]
 
     def services(self) -> list[str]:
-        return run(["grpcurl", "-plaintext", self.address, "list"]).stdout.split()
+        return run(["grpcurl", self.security, self.address, "list"]).stdout.split()
 
     def node_names(self) -> list[str]:
         return [node["name"] for node in self("ListNodes", {}).get("nodes", [])]
