@@ -48,11 +48,12 @@ def seaweed(folder: Path) -> Iterator[int]:
             return send(port, "PUT", f"/{BUCKET}/first", b"x" * 4096)[0] == 200
         return False
 
-    # A second volume would make the next write wait 15 s for other servers to join.
-    env = {"HOME": str(folder), "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+    env = {"HOME": str(folder)}
     try:
         with Process(folder / "log", "weed", "server", *flags, env=env) as process:
             process.wait_until("the S3 server takes objects", takes_objects)
+            # A new server holds up its next write for longer than neurond waits for an answer.
+            assert send(port, "PUT", f"/{BUCKET}/warm/up", bytes(50_000))[0] == 200
             yield port
     finally:
         for part in parts:
