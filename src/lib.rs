@@ -17,6 +17,7 @@ pub mod node;
 pub mod numeric;
 pub mod order;
 pub mod plan;
+pub mod plot;
 pub mod proto;
 pub mod server;
 pub mod store;

@@ -1,8 +1,15 @@
 //! Spikes as CSV: `time_ms,group,index`, in order of time, then creation.
 
-use std::{borrow::Cow, cmp::Reverse, collections::BinaryHeap, fmt::Write as _, io};
+use std::{borrow::Cow, cmp::Reverse, collections::BinaryHeap, fmt::Write as _, io, path::Path};
 
+use super::{
+    Error, Result,
+    table::{self, Layout, Numbers, Role, Table},
+    text::{Stream, excerpt, fold},
+};
 use crate::proto::v1 as pb;
+
+const COLUMNS: [&str; 3] = ["time_ms", "group", "index"];
 
 /// Writes spikes as they arrive, holding none back.
 pub struct SpikeFile<W: io::Write> {
@@ -12,7 +19,7 @@ pub struct SpikeFile<W: io::Write> {
 impl<W: io::Write> SpikeFile<W> {
     pub fn new(out: W) -> io::Result<Self> {
         let mut csv = csv::WriterBuilder::new().buffer_capacity(1 << 16).from_writer(out);
-        csv.write_record(["time_ms", "group", "index"])?;
+        csv.write_record(COLUMNS)?;
         Ok(Self { csv })
     }
 
@@ -43,13 +50,74 @@ impl<W: io::Write> SpikeFile<W> {
     }
 }
 
+/// Visits the group, index and time of each spike, holding none. The file may have been saved again
+/// by a spreadsheet.
+pub fn read(
+    path: &Path,
+    layout: Layout,
+    decimal_comma: bool,
+    mut visit: impl FnMut(&str, u32, f64),
+) -> Result<()> {
+    let mut text = Stream::open(path, u64::MAX)?;
+    let head = table::head(&mut text, layout)?;
+    let ranks: [fn(&str) -> Option<usize>; 3] = [
+        |heading| (fold(heading) == "timems").then_some(0),
+        |heading| (fold(heading) == "group").then_some(0),
+        |heading| (fold(heading) == "index").then_some(0),
+    ];
+    let roles =
+        [0, 1, 2].map(|at| Role { name: COLUMNS[at], flag: "", given: None, rank: ranks[at] });
+    let table = Table::open(&head, layout, &roles.each_ref())?;
+    let [time, group, index] = roles.each_ref().map(|role| column_of(&table, role));
+    let (time, group, index, mut numbers) = (time?, group?, index?, Numbers::new(decimal_comma));
+    table.for_each_streamed_row(&mut text, |row| {
+        let refuse = |column: usize, cure: &str| {
+            let (cell, name) = (excerpt(row.cell(column)), table.name(column));
+            Error::at(row.line, format!("{cell} in {name} {cure}"))
+        };
+        let time_ms = numbers.read(&table, row, time)?;
+        if time_ms < 0.0 {
+            return Err(refuse(time, "is negative; times count from 0"));
+        }
+        let neuron = whole(row.cell(index)).ok_or_else(|| {
+            refuse(index, "is no index; write a whole number from 0, in digits alone")
+        })?;
+        let name = row.id(group, "group")?;
+        visit(name.strip_prefix('\'').filter(|it| is_formula(it)).unwrap_or(name), neuron, time_ms);
+        Ok(())
+    })
+}
+
+fn column_of(table: &Table<'_>, role: &Role<'_>) -> Result<usize> {
+    let mut found = (0..table.top.len()).filter(|&column| role.answers_to(&table.top[column]));
+    let problem = match (found.next(), found.next()) {
+        (Some(column), None) if table.has_header => return Ok(column),
+        (_, Some(_)) => "more than one column",
+        _ => "no column",
+    };
+    let message = format!(
+        "there is {problem} `{}` among {}; a spike file has the header {}. To draw an edge list or \
+         a model, `neurond import` it and plot its --network",
+        role.name,
+        table.headings(),
+        COLUMNS.join(",")
+    );
+    Err(Error::at(table.top_line, message))
+}
+
+/// Takes `17.0` and `17,00` too, but not `17.000`, which may mean thousands.
+fn whole(cell: &str) -> Option<u32> {
+    let (digits, decimals) = cell.split_once(['.', ',']).unwrap_or((cell, "0"));
+    digits.parse().ok().filter(|_| matches!(decimals, "0" | "00"))
+}
+
+fn is_formula(name: &str) -> bool {
+    name.trim_start().starts_with(['=', '+', '-', '@'])
+}
+
 /// Keeps a spreadsheet from taking a name for a formula.
 fn as_text(name: &str) -> Cow<'_, str> {
-    if name.trim_start().starts_with(['=', '+', '-', '@']) {
-        format!("'{name}").into()
-    } else {
-        name.into()
-    }
+    if is_formula(name) { format!("'{name}").into() } else { name.into() }
 }
 
 #[cfg(test)]

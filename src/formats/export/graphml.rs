@@ -5,6 +5,7 @@ use std::io::{Error, Result, Write};
 
 use super::groups::{Group, Groups, each_synapse, one_or_each};
 use super::ids::Ids;
+use super::xml::escape;
 use super::{Writer, Written, push_number};
 use crate::formats::text::excerpt;
 use crate::proto::v1::{self as pb, command::Kind};
@@ -128,8 +129,4 @@ impl Writer for GraphMl {
         let (neurons, synapses) = (self.groups.neurons(), Some(self.synapses));
         Ok(Written { neurons, synapses, notes: Vec::new() })
     }
-}
-
-fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -6,6 +6,7 @@ mod groups;
 mod ids;
 mod network_file;
 mod onnx;
+pub mod xml;
 
 use std::io::{Error, Result, Write};
 use std::path::Path;
