@@ -12,12 +12,17 @@ use super::Result;
 
 /// Writes to standard output. A reader that has gone, such as `head`, is no reason to stop work.
 pub fn print(text: &str) -> Result<()> {
+    offer(text).map(drop)
+}
+
+/// Writes to standard output, and tells whether it still has a reader.
+pub fn offer(text: &str) -> Result<bool> {
     let mut out = io::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(format!("cannot write to standard output: {error}").into())
         }
-        _ => Ok(()),
+        written => Ok(written.is_ok()),
     }
 }
 

@@ -31,7 +31,7 @@ pub async fn export(args: args::Export, common: &Common) -> Result<()> {
     let mut draft = Draft::begin(file, args.overwrite).map_err(in_file(file))?;
     let mut out = BufWriter::with_capacity(BUFFER_BYTES, &mut draft.file);
     let written = stop.run_until_cancelled(write(&remote, &args, format, &mut out)).await;
-    let written = written.ok_or_else(|| Interrupted("; nothing was written".to_owned()))??;
+    let written = written.ok_or_else(Interrupted::before_writing)??;
     drop(out);
     draft.publish().map_err(in_file(file))?;
     report(&args.network, file, written)

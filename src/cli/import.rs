@@ -37,7 +37,8 @@ impl Imported<'_> {
     }
 }
 
-fn report(file: &Path, notes: &[String]) {
+/// Tells the user what was assumed about a file, or left out of it.
+pub fn report(file: &Path, notes: &[String]) {
     notes.iter().for_each(|note| console::remark("note", in_file(file)(note)));
 }
 
@@ -178,7 +179,7 @@ pub async fn import(args: &args::Import, common: &args::Common) -> Result<()> {
         }
     };
     let line = format!("imported {} into network `{name}`: {}", imported.what, describe(&made));
-    console::print(&format!("{}\n", console::printable(&line)))
+    console::say(&line)
 }
 
 fn settings_of(network: &pb::Network) -> pb::CreateNetworkRequest {

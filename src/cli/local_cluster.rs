@@ -1,4 +1,4 @@
-//! The temporary cluster of `neurond run` and `neurond train`.
+//! The temporary cluster of `neurond run`, `train` and `plot`.
 
 use std::{
     env,
@@ -40,7 +40,7 @@ impl LocalCluster {
         Ok((Some(cluster), remote))
     }
 
-    async fn start(
+    pub async fn start(
         nodes: Option<u16>,
         threads: Option<u16>,
         common: &Common,

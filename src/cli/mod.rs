@@ -1,6 +1,7 @@
 //! The commands: those that start servers, and clients that use nothing but the public API.
 
 mod args;
+mod calls;
 mod checkpoints;
 mod console;
 mod epochs;
@@ -8,12 +9,15 @@ mod export;
 mod import;
 mod local_cluster;
 mod new_network;
+mod output;
+mod plot;
 mod remote;
 mod run;
 mod saved_file;
 mod serve;
 mod status;
 mod train;
+mod watch;
 
 use std::{
     error::Error,
@@ -24,7 +28,6 @@ use std::{
 };
 
 use args::{Cli, Command, Common, LogFormat};
-use clap::Parser;
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, prelude::*};
@@ -40,6 +43,12 @@ const INTERRUPTED: u8 = 130;
 #[derive(Debug)]
 struct Interrupted(String);
 
+impl Interrupted {
+    fn before_writing() -> Self {
+        Self("; nothing was written".to_owned())
+    }
+}
+
 impl fmt::Display for Interrupted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "interrupted{}", self.0)
@@ -50,7 +59,7 @@ impl Error for Interrupted {}
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let Cli { command, mut common } = Cli::parse();
+    let Cli { command, mut common } = args::parse();
     let serving = match &command {
         Command::Serve { leading, .. } | Command::Coordinator(leading) => Some(&leading.serving),
         Command::Node { following, .. } => Some(&following.serving),
@@ -94,6 +103,14 @@ async fn dispatch(command: Command, common: &Common) -> Result<()> {
         Command::Train(args) => train::train(&args, common).await,
         Command::Import(args) => import::import(&args, common).await,
         Command::Export(args) => export::export(args, common).await,
+        Command::Spawn(args) => calls::spawn(args, common).await,
+        Command::Connect(args) => calls::connect(args, common).await,
+        Command::Stimulate(args) => calls::stimulate(args, common).await,
+        Command::Pass(args) => calls::pass(args, common).await,
+        Command::Terminate(args) => calls::terminate(args, common).await,
+        Command::Watch(args) => watch::watch(&args, common).await,
+        Command::Plot(args) => plot::plot(&args, common).await,
+        Command::Completions { shell } => console::print(&args::completions(shell)),
         Command::Save(args) => saved_file::save(args, common).await,
         Command::Load(args) => saved_file::load(args, common).await,
         Command::Checkpoint(args) => checkpoints::take(args, common).await,
@@ -147,10 +164,18 @@ fn name_from(file: &Path) -> String {
     name.char_indices().take_while(fits).map(|(_, c)| c).collect::<String>().trim().to_owned()
 }
 
-/// Whether writing to `output` would destroy one of `inputs`.
-fn is_among<'a>(output: &Path, mut inputs: impl Iterator<Item = &'a PathBuf>) -> bool {
-    fs::canonicalize(output)
-        .is_ok_and(|output| inputs.any(|input| fs::canonicalize(input).is_ok_and(|i| i == output)))
+/// Refuses an `output` that would destroy one of `inputs`. `writer` is what would write it.
+fn spare_inputs<'a>(
+    writer: &str,
+    output: &Path,
+    mut inputs: impl Iterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    let Ok(target) = fs::canonicalize(output) else { return Ok(()) };
+    if inputs.any(|input| fs::canonicalize(input).is_ok_and(|input| input == target)) {
+        let message = format!("{writer} would overwrite this input; name another file");
+        return Err(in_file(output)(message).into());
+    }
+    Ok(())
 }
 
 /// Puts the file's name before an error about it.

@@ -11,9 +11,14 @@ use crate::proto::v1 as pb;
 pub struct NewNetwork<'a> {
     remote: &'a Remote,
     settings: &'a pb::CreateNetworkRequest,
-    replaces: bool,
+    pub replaces: bool,
     /// The checkpoint of the network that it replaces.
     set_aside: Option<String>,
+}
+
+/// The end of a message about work that was cut short, but whose network is kept.
+pub fn stays(name: &str) -> String {
+    format!("; `{name}` stays on the server")
 }
 
 impl<'a> NewNetwork<'a> {

@@ -1,4 +1,4 @@
-//! The values that steps give, as lines of text or of JSON.
+//! The values that steps and calls give, as lines of text or of JSON.
 
 use std::ops::Range;
 
@@ -10,7 +10,6 @@ use crate::{
         console::{counted, printable},
         epochs::Measures,
     },
-    formats::Origin,
     proto::v1 as pb,
 };
 
@@ -43,10 +42,6 @@ pub fn tidy(time_ms: f64) -> f64 {
     format!("{time_ms:.9}").parse().unwrap_or(time_ms)
 }
 
-fn step_number(origin: &Origin) -> Option<usize> {
-    if let Origin::Listed { number, .. } = origin { Some(*number) } else { None }
-}
-
 impl Output {
     pub fn new(json: bool) -> Self {
         Self { json, pending: String::new() }
@@ -59,7 +54,7 @@ impl Output {
     /// The answer to a Pass, Stimulate or Read. As text it is one line for each row.
     pub fn rows(
         &mut self,
-        origin: &Origin,
+        step: Option<usize>,
         span_ms: Range<f64>,
         rows: u32,
         outputs: &[pb::Output],
@@ -73,7 +68,7 @@ impl Output {
             });
             let part = (row + 1) as f64 / rows as f64;
             self.line(
-                origin,
+                step,
                 tidy(span_ms.start + (span_ms.end - span_ms.start) * part),
                 outputs.collect(),
             );
@@ -81,7 +76,7 @@ impl Output {
     }
 
     /// One line for each sample.
-    pub fn samples(&mut self, origin: &Origin, samples: &pb::Samples) {
+    pub fn samples(&mut self, step: Option<usize>, samples: &pb::Samples) {
         let width = (samples.values.len() / samples.times_ms.len().max(1)).max(1);
         for (time_ms, values) in samples.times_ms.iter().zip(samples.values.chunks(width)) {
             let values = Values {
@@ -90,24 +85,22 @@ impl Output {
                 offset: Some(samples.offset).filter(|&offset| offset > 0),
                 values,
             };
-            self.line(origin, *time_ms, vec![values]);
+            self.line(step, *time_ms, vec![values]);
         }
     }
 
     /// The last epoch of a Train.
-    pub fn trained(&mut self, origin: &Origin, last: &pb::TrainResponse) {
+    pub fn trained(&mut self, step: Option<usize>, last: &pb::TrainResponse) {
         let (time_ms, measures) = (last.time_ms, Measures::of(last, "validation"));
         self.pending += &if self.json {
-            let step = step_number(origin);
             measures.json(json!({"step": step, "time_ms": time_ms, "epochs": last.epoch}))
         } else {
             format!("{time_ms} ms  trained {}: {measures}\n", counted(last.epoch, "epoch"))
         };
     }
 
-    fn line(&mut self, origin: &Origin, time_ms: f64, outputs: Vec<Values<'_>>) {
+    fn line(&mut self, step: Option<usize>, time_ms: f64, outputs: Vec<Values<'_>>) {
         if self.json {
-            let step = step_number(origin);
             let line = serde_json::to_string(&Line { step, time_ms, outputs });
             self.pending += &line.expect("plain values always serialise");
         } else {

@@ -44,14 +44,24 @@ pub fn is_taken(network: &pb::Network) -> bool {
     network.network != "default" || !network.groups.is_empty()
 }
 
-/// The living neurons and synapses of a network, and where they are.
+/// The living neurons and synapses of a network.
+pub fn size_of_network(network: &pb::Network) -> String {
+    let neurons = console::counted(network.neurons, "neuron");
+    format!("{neurons}, {}", console::counted(network.synapses, "synapse"))
+}
+
+/// The same, and where they are.
 pub fn describe(network: &pb::Network) -> String {
-    format!(
-        "{}, {} on {}",
-        console::counted(network.neurons, "neuron"),
-        console::counted(network.synapses, "synapse"),
-        console::counted(network.nodes.len(), "node")
-    )
+    format!("{} on {}", size_of_network(network), console::counted(network.nodes.len(), "node"))
+}
+
+/// The name that a group's neurons and spikes bear.
+pub fn title(group: &pb::Group) -> &str {
+    if group.name.is_empty() { &group.id } else { &group.name }
+}
+
+pub fn living(group: &pb::Group) -> u32 {
+    group.count - group.terminated
 }
 
 impl Remote {
@@ -116,6 +126,12 @@ impl Remote {
             Err(status) if status.code() == Code::NotFound => Ok(None),
             Err(status) => Err(explain(status).into()),
         }
+    }
+
+    pub async fn existing_network(&self, name: &str) -> Result<pb::Network> {
+        let absent =
+            || format!("the server has no network `{name}`; `neurond ps` lists its networks");
+        Ok(self.network(name).await?.ok_or_else(absent)?)
     }
 
     pub async fn create(&self, settings: &pb::CreateNetworkRequest) -> Result<()> {

@@ -39,14 +39,7 @@ pub async fn drain(url: &str, node: String, common: &Common) -> Result<()> {
 
 pub async fn ps(url: &str, common: &Common) -> Result<()> {
     let remote = Remote::connect(url, common).await?;
-    let nodes = within_patience(url, remote.nodes()).await?.into_iter().map(|node| {
-        let pb::Node {
-            name, neurons, synapses, networks, threads, address, simd, draining, ..
-        } = node;
-        let state = if draining { "draining" } else { "ready" }.to_owned();
-        let [neurons, networks, threads] = [neurons, networks, threads].map(|n| n.to_string());
-        [name, neurons, synapses.to_string(), networks, threads, simd, address, state]
-    });
+    let nodes = within_patience(url, remote.nodes()).await?.into_iter().map(node_row);
     let networks = remote.networks().await?.into_iter().map(|network| {
         let state = state_of(&network);
         let pb::Network { network, neurons, synapses, time_ms, nodes, .. } = network;
@@ -62,14 +55,38 @@ pub async fn ps(url: &str, common: &Common) -> Result<()> {
     console::print(&format!(
         "{}\n{}",
         console::table(
-            ["NODE", "NEURONS", "SYNAPSES", "NETWORKS", "THREADS", "SIMD", "ADDRESS", "STATE"],
+            [
+                "NODE",
+                "NEURONS",
+                "SYNAPSES",
+                "NETWORKS",
+                "THREADS",
+                "SIMD",
+                "ADDRESS",
+                "MEMORY_MIB",
+                "STATE"
+            ],
             nodes
         ),
         console::table(["NETWORK", "NEURONS", "SYNAPSES", "TIME_MS", "NODES", "STATE"], networks),
     ))
 }
 
-fn state_of(network: &pb::Network) -> String {
+fn node_row(node: pb::Node) -> [String; 9] {
+    let mut state = if node.draining { "draining" } else { "ready" }.to_owned();
+    if node.unresponsive {
+        state += " (unresponsive)";
+    }
+    let memory = match node.memory_bytes {
+        0 => "-".to_owned(),
+        bytes => bytes.div_ceil(1 << 20).to_string(),
+    };
+    let pb::Node { name, neurons, synapses, networks, threads, address, simd, .. } = node;
+    let [neurons, networks, threads] = [neurons, networks, threads].map(|n| n.to_string());
+    [name, neurons, synapses.to_string(), networks, threads, simd, address, memory, state]
+}
+
+pub fn state_of(network: &pb::Network) -> String {
     let pb::Network { speed, lag_ms, error, .. } = network;
     let mut state = match network.running {
         _ if network.recovering => "recovering".to_owned(),

@@ -3,7 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::{
-    cli::{Result, remote::Remote},
+    cli::{
+        Result,
+        remote::{Remote, living, title},
+    },
     proto::v1 as pb,
 };
 
@@ -38,7 +41,6 @@ impl<'a> Census<'a> {
 
     async fn count(&self, network: &str, selectors: &[String]) -> Result<Counts> {
         let is_spiking = |name: &str| self.models.iter().any(|m| m.spiking && m.name == name);
-        let living = |group: &pb::Group| group.count - group.terminated;
         let described = self.remote.network(network).await?.unwrap_or_default();
         let mut wanted: HashSet<_> = selectors.iter().collect();
         let whole: Vec<_> = (described.groups.iter())
@@ -47,9 +49,7 @@ impl<'a> Census<'a> {
         let lists_all = whole.iter().map(|group| living(group)).sum::<u32>() == described.neurons;
         if wanted.is_empty() && (lists_all || !selectors.is_empty()) {
             let spiking = whole.into_iter().filter(|g| is_spiking(&g.model) && living(g) > 0);
-            let name =
-                |g: &pb::Group| if g.name.is_empty() { g.id.clone() } else { g.name.clone() };
-            return Ok(spiking.map(|group| (name(group), living(group))).collect());
+            return Ok(spiking.map(|group| (title(group).to_owned(), living(group))).collect());
         }
         // Parts of groups, or more groups than GetNetwork lists: count neuron by neuron.
         let (mut counts, mut places) = (Counts::new(), HashMap::new());

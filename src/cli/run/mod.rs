@@ -1,9 +1,9 @@
 //! `neurond run`: takes a network file's steps on a server, or on a cluster of its own.
 
 mod census;
-mod output;
 mod runner;
 mod summary;
+mod window;
 
 use std::{fs::File, path::Path};
 
@@ -12,22 +12,29 @@ pub use runner::Runner;
 use super::{
     Interrupted, Result,
     args::{self, Common},
-    console, import, in_file, interruption, is_among,
+    console, import, in_file, interruption,
     local_cluster::LocalCluster,
     name_from,
-    new_network::NewNetwork,
+    new_network::{NewNetwork, stays},
+    plot::Canvas,
+    spare_inputs,
 };
-use crate::formats::{
-    network_file::{self, NetworkFile},
-    spike_file::SpikeFile,
-    text,
+use crate::{
+    formats::{
+        network_file::{self, NetworkFile},
+        spike_file::SpikeFile,
+        text,
+    },
+    plot::Activity,
+    proto::v1 as pb,
 };
 
 pub async fn run(args: &args::Run, common: &Common) -> Result<()> {
     if args.import.is_none() && args.edges.node_table.is_some() {
         return Err("--node-table needs an edge list; pass --import too".into());
     }
-    let NetworkFile { settings, steps } = load(&args.file, &args.cluster, &args.network)?;
+    let NetworkFile { settings, steps } =
+        load(&args.file, |settings| args.network.over(args.cluster.over(settings)))?;
     let name = &settings.network;
     let (cluster, remote) = LocalCluster::unless_given(&args.cluster, common).await?;
     let models = remote.models().await?;
@@ -37,8 +44,11 @@ pub async fn run(args: &args::Run, common: &Common) -> Result<()> {
         imports.iter_mut().flat_map(|(_, steps)| steps).for_each(|step| step.address("", name));
     }
     let mut new = NewNetwork::claim(&remote, &settings, args.network.replace).await?;
+    let canvas = args.plot.as_deref().map(|path| Canvas::begin(path, &args.drawing, args.inputs()));
+    let canvas = canvas.transpose()?;
     let spikes = args.spikes.as_deref().map(|path| create_spike_file(path, args)).transpose()?;
     let mut runner = Runner::new(&remote, &models, name, spikes, args.json).await?;
+    runner.activity = canvas.is_some().then(Activity::default);
     let stop = interruption();
     new.make(&args.file).await?;
 
@@ -49,33 +59,37 @@ pub async fn run(args: &args::Run, common: &Common) -> Result<()> {
         runner.take(&args.file, steps).await
     };
     let outcome = stop.run_until_cancelled(work).await;
-    let reached_ms = runner.time_ms;
+    let (reached_ms, activity) = (runner.time_ms, runner.activity.take());
     let summary = runner.finish();
     if cluster.is_none() {
         new.conclude(matches!(outcome, Some(Err(_)))).await?;
     }
-    match outcome {
-        None => {
-            summary?;
-            let kept = if cluster.is_none() {
-                format!("; `{name}` stays on the server")
-            } else {
-                String::new()
-            };
-            Err(Interrupted(format!(" after {reached_ms} ms{kept}")).into())
-        }
-        Some(Err(error)) => Err(error),
-        Some(Ok(())) => {
-            let mut network = remote.network(name).await?.unwrap_or_default();
-            network.network.clone_from(name);
-            let summary = summary?;
-            console::print(&if args.json { summary.json(&network) } else { summary.text(&network) })
+    let is_finished = outcome.transpose()?.is_some();
+    let summary = summary?;
+    if is_finished {
+        let mut network = remote.network(name).await?.unwrap_or_default();
+        network.network.clone_from(name);
+        console::print(&if args.json { summary.json(&network) } else { summary.text(&network) })?;
+    }
+    if let Some((canvas, activity)) = canvas.zip(activity) {
+        match canvas.draw_network(&remote, name, activity).await {
+            Ok(line) => console::remark("note", line),
+            Err(error) if is_finished => return Err(error),
+            Err(error) => console::remark("note", error),
         }
     }
+    if is_finished {
+        return Ok(());
+    }
+    let kept = if cluster.is_none() { stays(name) } else { String::new() };
+    Err(Interrupted(format!(" after {reached_ms} ms{kept}")).into())
 }
 
 /// The file with the flags applied, and every step addressed to its network.
-pub fn load(file: &Path, cluster: &args::Cluster, flags: &args::Network) -> Result<NetworkFile> {
+pub fn load(
+    file: &Path,
+    apply_flags: impl FnOnce(pb::CreateNetworkRequest) -> pb::CreateNetworkRequest,
+) -> Result<NetworkFile> {
     let NetworkFile { mut settings, mut steps } = text::read(file, network_file::MAX_BYTES)
         .and_then(|text| network_file::parse(&text))
         .map_err(in_file(file))?;
@@ -83,15 +97,12 @@ pub fn load(file: &Path, cluster: &args::Cluster, flags: &args::Network) -> Resu
         settings.network = name_from(file);
     }
     let written = settings.network.clone();
-    let settings = flags.over(cluster.over(settings));
+    let settings = apply_flags(settings);
     steps.iter_mut().for_each(|step| step.address(&written, &settings.network));
     Ok(NetworkFile { settings, steps })
 }
 
 fn create_spike_file<'a>(path: &'a Path, args: &args::Run) -> Result<(&'a Path, SpikeFile<File>)> {
-    let inputs = [Some(&args.file), args.import.as_ref(), args.edges.node_table.as_ref()];
-    if is_among(path, inputs.into_iter().flatten()) {
-        return Err(in_file(path)("--spikes would overwrite this input; name another file").into());
-    }
+    spare_inputs("--spikes", path, args.inputs())?;
     Ok((path, File::create(path).and_then(SpikeFile::new).map_err(in_file(path))?))
 }

@@ -4,21 +4,19 @@ use std::{fs::File, path::Path, time::Instant};
 
 use pb::{command::Kind, command_result::Kind as Reply, run_request::Length};
 
-use super::{census::Census, output::Output, summary::Summary};
+use super::{census::Census, summary::Summary, window};
 use crate::{
     cli::{
         Result,
         console::Progress,
         epochs, in_file,
+        output::Output,
         remote::{Remote, Session, explain, failed},
     },
     formats::{Origin, Step, spike_file::SpikeFile},
+    plot::Activity,
     proto::v1 as pb,
 };
-
-/// The most steps in flight: enough to hide the round trip, and few enough that their answers can
-/// wait for a slow reader of standard output without HTTP/2 closing the connection.
-const WINDOW: usize = 256;
 
 pub struct Runner<'a> {
     remote: &'a Remote,
@@ -31,6 +29,8 @@ pub struct Runner<'a> {
     bar: Progress,
     /// The latest time that a reply has told of.
     pub time_ms: f64,
+    /// Set to gather, for a figure, what the file's own network does.
+    pub activity: Option<Activity>,
 }
 
 impl<'a> Runner<'a> {
@@ -51,7 +51,22 @@ impl<'a> Runner<'a> {
             summary: Summary::default(),
             bar: Progress::start()?,
             time_ms: 0.0,
+            activity: None,
         })
+    }
+
+    /// Takes a file's steps for the network that they leave, with no summary.
+    pub async fn build(
+        remote: &Remote,
+        network: &str,
+        file: &Path,
+        steps: Vec<Step>,
+        json: bool,
+    ) -> Result<()> {
+        let models = remote.models().await?;
+        let mut runner = Runner::new(remote, &models, network, None, json).await?;
+        let outcome = runner.take(file, steps).await;
+        outcome.and(runner.finish().map(drop))
     }
 
     pub async fn take(&mut self, file: &Path, steps: Vec<Step>) -> Result<()> {
@@ -69,15 +84,7 @@ impl<'a> Runner<'a> {
                 outcome.map_err(|cause| failed(file, &step.origin, cause))?;
                 continue;
             }
-            let mut window = vec![step];
-            if stays_within(&mut window[0], network) {
-                while window.len() < WINDOW
-                    && steps.peek_mut().is_some_and(|next| stays_within(next, network))
-                {
-                    window.extend(steps.next());
-                }
-            }
-            self.send(file, window, done, total).await?;
+            self.send(file, window::fill(step, &mut steps, network), done, total).await?;
             self.print()?;
         }
         Ok(())
@@ -95,15 +102,18 @@ impl<'a> Runner<'a> {
     async fn send(
         &mut self,
         file: &Path,
-        window: Vec<Step>,
+        mut window: Vec<Step>,
         done: usize,
         total: usize,
     ) -> Result<()> {
-        let sent: Vec<_> =
-            window.iter().map(|step| (step.origin.clone(), row_counts(&step.command))).collect();
+        let note = |step: &mut Step| {
+            let is_drawn = self.activity.is_some() && step.network_mut() == self.network;
+            (step.origin.clone(), Asked::by(&step.command, is_drawn))
+        };
+        let sent: Vec<_> = window.iter_mut().map(note).collect();
         let mut since = Instant::now();
         window.into_iter().for_each(|step| self.session.send(step));
-        for ((origin, rows), done) in sent.into_iter().zip(done..) {
+        for ((origin, asked), done) in sent.into_iter().zip(done..) {
             self.bar.show(done as f64 / total as f64, format!("step {} of {total}", done + 1));
             let reply =
                 self.session.receive().await.map_err(|cause| failed(file, &origin, cause))?;
@@ -114,8 +124,8 @@ impl<'a> Runner<'a> {
                 reply => vec![reply],
             };
             let mut is_running = false;
-            for (reply, rows) in replies.into_iter().zip(rows) {
-                is_running |= self.accept(reply, rows, &origin);
+            for (reply, asked) in replies.into_iter().zip(asked) {
+                is_running |= self.accept(reply, asked, number(&origin));
             }
             if is_running {
                 self.summary.running += elapsed;
@@ -127,17 +137,20 @@ impl<'a> Runner<'a> {
     }
 
     /// Takes one answer, and tells whether it is part of running the network, not of building it.
-    fn accept(&mut self, reply: Reply, rows: u32, origin: &Origin) -> bool {
+    fn accept(&mut self, reply: Reply, asked: Asked, step: Option<usize>) -> bool {
         match reply {
             Reply::PassValues(pb::PassResponse { start_ms, time_ms, outputs })
             | Reply::Stimulate(pb::StimulateResponse { start_ms, time_ms, outputs }) => {
                 self.summary.sim_ms += time_ms - start_ms;
                 self.time_ms = time_ms;
-                self.output.rows(origin, start_ms..time_ms, rows, &outputs);
+                self.output.rows(step, start_ms..time_ms, asked.rows, &outputs);
+                if let Some((activity, given)) = self.activity.as_mut().zip(asked.given) {
+                    activity.add_rows(start_ms..time_ms, asked.rows, &given, &outputs);
+                }
                 true
             }
             Reply::Read(pb::ReadResponse { time_ms, outputs }) => {
-                self.output.rows(origin, time_ms..time_ms, 1, &outputs);
+                self.output.rows(step, time_ms..time_ms, 1, &outputs);
                 true
             }
             Reply::Restore(pb::RestoreResponse { time_ms }) => {
@@ -170,15 +183,21 @@ impl<'a> Runner<'a> {
         let started = Instant::now();
         let mut stream =
             self.remote.client.networks().run(request).await.map_err(explain)?.into_inner();
-        let mut ran_ms = 0.0;
+        let (mut ran_ms, mut is_first, is_own) = (0.0, true, network == self.network);
         while let Some(message) = stream.message().await.map_err(explain)? {
             if let Some((path, spikes)) = &mut self.spikes {
                 spikes.write(&message.spikes).map_err(in_file(path))?;
             }
+            if let Some(activity) = self.activity.as_mut().filter(|_| is_own) {
+                if std::mem::take(&mut is_first) {
+                    activity.resume(message.start_ms);
+                }
+                activity.add_records(&message);
+            }
             for spikes in &message.spikes {
                 self.summary.group(&spikes.group).spikes += spikes.indices.len() as u64;
             }
-            message.samples.iter().for_each(|samples| self.output.samples(origin, samples));
+            message.samples.iter().for_each(|samples| self.output.samples(number(origin), samples));
             self.print()?;
             (self.time_ms, ran_ms) = (message.time_ms, message.time_ms - message.start_ms);
             self.bar.show(ran_ms / length_ms, format!("at {} ms", message.time_ms));
@@ -186,7 +205,11 @@ impl<'a> Runner<'a> {
         self.summary.running += started.elapsed();
         self.summary.sim_ms += ran_ms;
         // After the run, so that a bad selector is blamed on `record`.
-        self.summary.recorded(self.census.spiking(&network, &chosen).await?, ran_ms);
+        let counts = self.census.spiking(&network, &chosen).await?;
+        self.summary.recorded(counts, ran_ms);
+        if let Some(activity) = self.activity.as_mut().filter(|_| is_own) {
+            counts.iter().for_each(|(group, neurons)| activity.spikes.declare(group, *neurons));
+        }
         Ok(())
     }
 
@@ -196,7 +219,7 @@ impl<'a> Runner<'a> {
         let last = epochs::follow(replies.into_inner(), total, &self.bar, |_| Ok(())).await?;
         self.summary.training += started.elapsed();
         self.time_ms = last.time_ms;
-        self.output.trained(origin, &last);
+        self.output.trained(number(origin), &last);
         self.print()
     }
 
@@ -205,31 +228,32 @@ impl<'a> Runner<'a> {
     }
 }
 
-/// Whether a step may be sent before those ahead of it are known to have succeeded. A failed run
-/// deletes its own network, which undoes such a step; nothing would undo the others.
-fn stays_within(step: &mut Step, network: &str) -> bool {
-    let goes_alone = matches!(
-        step.command,
-        Kind::Run(_)
-            | Kind::Train(_)
-            | Kind::ForkNetwork(_)
-            | Kind::CreateNetwork(_)
-            | Kind::DeleteNetwork(_)
-            | Kind::Checkpoint(_)
-            | Kind::Restore(_)
-            | Kind::DeleteCheckpoint(_)
-    );
-    !goes_alone && step.network_mut() == network
+fn number(origin: &Origin) -> Option<usize> {
+    if let Origin::Listed { number, .. } = origin { Some(*number) } else { None }
 }
 
-/// The number of rows in the answer to a command, or to each command of an Apply.
-fn row_counts(command: &Kind) -> Vec<u32> {
-    match command {
-        Kind::PassValues(pb::PassRequest { rows, .. })
-        | Kind::Stimulate(pb::StimulateRequest { rows, .. }) => vec![rows.unwrap_or(1)],
-        Kind::Apply(apply) => {
-            apply.commands.iter().flat_map(|c| &c.kind).flat_map(row_counts).collect()
+/// What the answer to a command does not repeat.
+struct Asked {
+    rows: u32,
+    /// The values of a Pass or Stimulate that is to be drawn.
+    given: Option<pb::Output>,
+}
+
+impl Asked {
+    /// For a command, or for each command of an Apply.
+    fn by(command: &Kind, is_drawn: bool) -> Vec<Self> {
+        match command {
+            Kind::PassValues(pb::PassRequest { rows, neurons, values, .. })
+            | Kind::Stimulate(pb::StimulateRequest { rows, neurons, values, .. }) => {
+                let given = is_drawn
+                    .then(|| pb::Output { neurons: neurons.join(" and "), values: values.clone() });
+                vec![Self { rows: rows.unwrap_or(1), given }]
+            }
+            Kind::Apply(apply) => {
+                let commands = apply.commands.iter().flat_map(|command| &command.kind);
+                commands.flat_map(|command| Self::by(command, is_drawn)).collect()
+            }
+            _ => vec![Self { rows: 1, given: None }],
         }
-        _ => vec![1],
     }
 }

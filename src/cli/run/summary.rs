@@ -4,10 +4,11 @@ use std::{collections::HashMap, time::Duration};
 
 use serde_json::json;
 
-use super::{census::Counts, output::tidy};
+use super::census::Counts;
 use crate::{
     cli::{
         console::{counted, printable, table},
+        output::tidy,
         remote::describe,
     },
     proto::v1 as pb,

@@ -14,17 +14,17 @@ use split::Split;
 use super::{
     Interrupted, Result,
     args::{self, Common},
-    console, in_file, interruption, is_among,
+    console, import, in_file, interruption,
     local_cluster::LocalCluster,
     name_from,
-    new_network::NewNetwork,
+    new_network::{NewNetwork, stays},
     remote::{Remote, is_taken},
     run::{self, Runner},
     saved_file::{self, Draft},
+    spare_inputs,
 };
 use crate::{
     formats::{
-        Step,
         network_file::NetworkFile,
         samples::{self, Samples},
         table, text,
@@ -37,15 +37,13 @@ const DEFAULT_SEED: u64 = 1;
 
 pub async fn train(args: &args::Train, common: &Common) -> Result<()> {
     let (mut samples, first_test) = read_samples(args)?;
+    let apply_flags = |settings| args.network.over(args.cluster.over(settings));
     let NetworkFile { settings, mut steps } = match &args.model.file {
-        Some(file) => run::load(file, &args.cluster, &args.network)?,
+        Some(file) => run::load(file, apply_flags)?,
         None => {
             let network = name_from(&args.samples);
             let settings = pb::CreateNetworkRequest { network, ..Default::default() };
-            NetworkFile {
-                settings: args.network.over(args.cluster.over(settings)),
-                steps: Vec::new(),
-            }
+            NetworkFile { settings: apply_flags(settings), steps: Vec::new() }
         }
     };
     let name = &settings.network;
@@ -75,15 +73,30 @@ pub async fn train(args: &args::Train, common: &Common) -> Result<()> {
 
     let mut epochs = 0;
     let work = async {
-        build(&remote, name, source, steps, args.json).await?;
+        Runner::build(&remote, name, source, steps, args.json).await?;
         prepare(&remote, name, samples, split, args).await?.take(&remote, &mut epochs).await
     };
     let outcome = stop.run_until_cancelled(work).await;
-    let is_worthless = outcome.as_ref().map_or(epochs == 0, Result::is_err);
+    // A failure, such as divergence, leaves the last whole epoch. That is worth keeping, but not at
+    // the price of the network that it was to replace.
+    let replaces = new.as_ref().is_some_and(|new| new.replaces);
+    let is_worthless = match outcome {
+        Some(Ok(_)) => false,
+        Some(Err(_)) => epochs == 0 || replaces,
+        None => epochs == 0,
+    };
+    let fate = match &new {
+        _ if cluster.is_some() && epochs == 0 => String::new(),
+        _ if cluster.is_some() => "; only --server keeps a network whose training fails".to_owned(),
+        Some(_) if replaces => format!("; the former `{name}` is back in place of the new one"),
+        Some(_) if is_worthless => format!("; the untrained `{name}` is deleted"),
+        _ if epochs > 0 => stays(name),
+        _ => String::new(),
+    };
     if let Some(new) = new.filter(|_| cluster.is_none()) {
         new.conclude(is_worthless).await?;
     }
-    let summary = outcome.transpose()?;
+    let summary = outcome.transpose().map_err(|error| format!("{error}{fate}"))?;
     console::print(summary.as_deref().unwrap_or_default())?;
     if let Some((path, draft)) = draft.filter(|_| !is_worthless) {
         let request = pb::SaveNetworkRequest { network: name.clone(), ..Default::default() };
@@ -97,11 +110,7 @@ pub async fn train(args: &args::Train, common: &Common) -> Result<()> {
     if summary.is_some() {
         return Ok(());
     }
-    let kept = if cluster.is_none() && !is_worthless {
-        format!("; `{name}` stays on the server")
-    } else {
-        String::new()
-    };
+    let kept = if cluster.is_none() && !is_worthless { stays(name) } else { String::new() };
     Err(Interrupted(format!(" after {}{kept}", console::counted(epochs, "epoch"))).into())
 }
 
@@ -120,7 +129,7 @@ fn read_samples(args: &args::Train) -> Result<(Samples, Option<usize>)> {
     let mut reader = text::read(&args.samples, table::MAX_BYTES)
         .and_then(|text| samples::Reader::of_training(&text, &options))
         .map_err(in_file(&args.samples))?;
-    reader.notes.iter().for_each(|note| console::remark("note", in_file(&args.samples)(note)));
+    import::report(&args.samples, &reader.notes);
     let first_test = data.test.as_deref().map(|file| {
         let text = text::read(file, table::MAX_BYTES);
         text.and_then(|text| reader.add_tests(&text)).map_err(in_file(file))
@@ -173,23 +182,8 @@ fn check_layers_suit(args: &args::Train, name: &str) -> Result<()> {
 /// Opens the file of `--save` before the training, so that a bad path costs no time.
 fn begin_draft<'a>(path: &'a Path, args: &args::Train) -> Result<(&'a Path, Draft)> {
     let inputs = [Some(&args.samples), args.data.test.as_ref(), args.model.file.as_ref()];
-    if is_among(path, inputs.into_iter().flatten()) {
-        return Err(in_file(path)("--save would overwrite this input; name another file").into());
-    }
+    spare_inputs("--save", path, inputs.into_iter().flatten())?;
     Ok((path, Draft::begin(path, args.overwrite).map_err(in_file(path))?))
-}
-
-async fn build(
-    remote: &Remote,
-    name: &str,
-    file: &Path,
-    steps: Vec<Step>,
-    json: bool,
-) -> Result<()> {
-    let models = remote.models().await?;
-    let mut runner = Runner::new(remote, &models, name, None, json).await?;
-    let outcome = runner.take(file, steps).await;
-    outcome.and(runner.finish().map(drop))
 }
 
 async fn prepare(
