@@ -8,7 +8,7 @@ use super::{
     args::{self, Common},
     console::{self, counted},
     output::Output,
-    remote::{Remote, explain, title},
+    remote::{explain, title},
 };
 use crate::proto::{DESCRIPTOR, v1 as pb};
 
@@ -118,12 +118,6 @@ pub async fn terminate(args: args::Terminate, common: &Common) -> Result<()> {
         (counted(reply.neurons, "neuron"), counted(reply.synapses, "synapse"));
     let done = format!("terminated {neurons} and {synapses}");
     report_edit(&args.call, "TerminateResponse", &reply, &done)
-}
-
-impl args::Subject {
-    pub async fn connect(&self, common: &Common) -> Result<Remote> {
-        Remote::connect(&self.server.server, common).await
-    }
 }
 
 impl args::Feed {

@@ -7,7 +7,11 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Code, Status, Streaming};
 
-use super::{Result, args::Common, console, in_file};
+use super::{
+    Result,
+    args::{Common, Subject},
+    console, in_file,
+};
 use crate::{
     client::{self, Client},
     formats::{Origin, Step},
@@ -196,6 +200,12 @@ impl Remote {
         let (commands, queue) = mpsc::unbounded_channel();
         let replies = self.client.networks().session(UnboundedReceiverStream::new(queue)).await;
         Ok(Session { commands, replies: replies.map_err(explain)?.into_inner() })
+    }
+}
+
+impl Subject {
+    pub async fn connect(&self, common: &Common) -> Result<Remote> {
+        Remote::connect(&self.server.server, common).await
     }
 }
 

@@ -1,12 +1,14 @@
 //! Draws a small graph from left to right, with names and weights.
 
+use std::collections::BTreeMap;
+
 use super::{DASHED, Graph, layers::Layers};
 use crate::plot::svg::{Anchor, INK, MARGIN, MUTED, Svg, TEXT, Type, clipped, text_width};
 
 const BOX_HEIGHT: f64 = 38.0;
 /// The height taken by a node, and by an edge that crosses a layer.
 const NODE_PITCH: f64 = 80.0;
-const LANE_PITCH: f64 = 13.0;
+const LANE_PITCH: f64 = 14.0;
 /// How far an edge within one layer swings out.
 const SWING: f64 = 44.0;
 const NAME_CHARACTERS: usize = 22;
@@ -63,8 +65,10 @@ impl Layout {
         };
         let (strongest, marks_delays) = (graph.strongest(), graph.marks_delays());
         let mut labels = Labels::default();
-        for ((&(source, target), edge), route) in graph.edges.iter().zip(&self.layers.routes) {
-            let curves = self.curves(&route.iter().map(|&it| centre(it)).collect::<Vec<_>>());
+        let ways = self.layers.routes.iter().zip(self.ports());
+        for ((&(source, target), edge), (route, ports)) in graph.edges.iter().zip(ways) {
+            let curves =
+                self.curves(&route.iter().map(|&it| centre(it)).collect::<Vec<_>>(), ports);
             let (sign, label) = (edge.sign(), edge.label());
             let [from, to] = [source, target].map(|node| &graph.nodes[node].name);
             svg.open(&format!("edge {}", sign.name()), &format!("{from} → {to}: {label}"));
@@ -94,8 +98,32 @@ impl Layout {
         svg.bottom += self.height;
     }
 
+    /// Where each edge leaves and enters its boxes, from their middles. The ends on one side of a
+    /// box are spread in the order in which their edges lead away, so that no head hides another.
+    fn ports(&self) -> Vec<[f64; 2]> {
+        let Layers { layer_of, routes, .. } = &self.layers;
+        let mut sides: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (edge, route) in routes.iter().enumerate() {
+            let last = route.len() - 1;
+            for (end, node, next) in [(0, route[0], route[1]), (1, route[last], route[last - 1])] {
+                let side = sides.entry((node, layer_of[next].cmp(&layer_of[node]))).or_default();
+                side.push((self.heights[next], edge, end));
+            }
+        }
+        let mut ports = vec![[0.0; 2]; routes.len()];
+        for mut ends in sides.into_values() {
+            ends.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let middle = (ends.len() - 1) as f64 / 2.0;
+            let pitch = ((BOX_HEIGHT - 4.0) / ends.len() as f64).min(14.0);
+            for (rank, (_, edge, end)) in ends.into_iter().enumerate() {
+                ports[edge][end] = (rank as f64 - middle) * pitch;
+            }
+        }
+        ports
+    }
+
     /// The curves through the centres of an edge's places. Straight lines join them across layers.
-    fn curves(&self, centres: &[Point]) -> Vec<Curve> {
+    fn curves(&self, centres: &[Point], ports: [f64; 2]) -> Vec<Curve> {
         let half = self.box_width / 2.0;
         let last = centres.len() - 2;
         let curve = |(nth, hop): (usize, &[Point])| {
@@ -109,12 +137,9 @@ impl Layout {
                 let (edge, far) = (x + side * half, x + side * (half + SWING));
                 return [(edge, y), (far, y), (far, to_y), (edge, to_y)];
             }
-            // Edges fan out along a box's side, and the two of a mutual pair keep apart.
             let way = (to_x - x).signum();
-            let lean = ((to_y - y) / 12.0).clamp(-9.0, 9.0);
-            let shift = if way < 0.0 { 13.0 } else { -2.0 };
-            let y = if nth == 0 { y + (shift + lean).min(16.0) } else { y };
-            let to_y = if nth == last { to_y + (shift - lean).min(16.0) } else { to_y };
+            let y = if nth == 0 { y + ports[0] } else { y };
+            let to_y = if nth == last { to_y + ports[1] } else { to_y };
             let (x, to_x) = (x + way * half, to_x - way * half);
             let between = (x + to_x) / 2.0;
             [(x, y), (between, y), (between, to_y), (to_x, to_y)]
@@ -157,7 +182,10 @@ impl Labels {
         let is_loop = curves[0][0].1 == curves[0][3].1 && curves[0][1].1 != curves[0][0].1;
         let first = if is_loop || width > 40.0 { 0.5 } else { 0.7 };
         let shares = [first, 0.3, 0.6, 0.4, 0.5, 0.8, 0.2];
-        let mut spots = curves.iter().rev().flat_map(|curve| shares.map(|t| along(curve, t)));
+        // Where an edge crosses a layer it has a lane to itself.
+        let lanes = curves.windows(2).map(|two| ((two[0][3].0 + two[1][0].0) / 2.0, two[0][3].1));
+        let mut spots =
+            lanes.chain(curves.iter().flat_map(|curve| shares.map(|t| along(curve, t))));
         let spot = spots.find(is_free);
         self.0.extend(spot.map(|spot| (spot, text, colour)));
     }

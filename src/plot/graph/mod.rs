@@ -150,7 +150,8 @@ impl<'a> Picture<'a> {
         {
             sign.define_head(svg);
             let name = if sign == Sign::Mixed { "mixed or zero" } else { sign.name() };
-            legend.push((name, sign.colour(), sign.head()));
+            let head = if self.layout.is_some() { sign.head() } else { String::new() };
+            legend.push((name, sign.colour(), head));
         }
         if self.layout.is_some() && graph.marks_delays() {
             legend.push(("delayed", MUTED, DASHED.to_owned()));
