@@ -1,6 +1,7 @@
 """`neurond run --plot` and `neurond plot`."""
 
 import json
+import signal
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,19 @@ def test_trials_lie_end_to_end_and_probes_have_units(cli):
     trace = part(figure, "trace")
     assert "V_m (mV)" in texts(trace) and list(parts(trace, "line")) == ["n[2]", "n[0]"]
     assert line(trace, "n[0]")[-1] == approx((20, -70), abs=0.05)
+
+
+def test_ctrl_c_draws_what_has_run(cli):
+    cell = {"name": "n", "model": "iaf_psc_delta", "params": {"I_e": 1000}}
+    probe = {"neurons": "n", "variable": "V_m", "interval_ms": 50}
+    steps = [{"spawn": cell}, {"run": {"duration_ms": 1e9, "probes": [probe]}}]
+    file = cli.write("endless.json", json.dumps({"commands": steps}))
+    with cli.start("run", file, "--plot", "out.svg") as process:
+        assert process.stdout.readline().startswith("50 ms")
+        process.send_signal(signal.SIGINT)
+        assert "interrupted" in process.communicate(timeout=60)[1] and process.returncode == 130
+    figure = load(cli.folder / "out.svg")
+    assert panels(figure) == ["raster", "rates", "trace", "graph"] and spike_times(figure, "n")
 
 
 def test_a_long_trace_is_thinned_and_keeps_its_peak(cli):

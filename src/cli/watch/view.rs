@@ -54,8 +54,10 @@ impl View {
 impl Drop for View {
     fn drop(&mut self) {
         if let Self::Screen(screen) = self {
-            // Leaves the last update in sight.
-            screen.abandon();
+            // The last update stays in sight. Dropping the bar would draw it again, and a line too
+            // low once the terminal has echoed Ctrl-C.
+            std::mem::forget(screen.clone());
+            console::print("\n").ok();
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{DASHED, Graph, layers::Layers};
+use super::{DASHED, Graph, MAX_LAYERED_NODES, layers::Layers};
 use crate::plot::svg::{Anchor, INK, MARGIN, MUTED, Svg, TEXT, Type, clipped, text_width};
 
 const BOX_HEIGHT: f64 = 38.0;
@@ -12,6 +12,7 @@ const LANE_PITCH: f64 = 14.0;
 /// How far an edge within one layer swings out.
 const SWING: f64 = 44.0;
 const NAME_CHARACTERS: usize = 22;
+const MAX_CROSSINGS_PER_EDGE: usize = 3;
 const SMALL: f64 = 10.0;
 
 type Point = (f64, f64);
@@ -37,7 +38,11 @@ impl Layout {
         let labels = graph.edges.values().map(|edge| text_width(&edge.label(), SMALL));
         let roomy = (760.0 / layers.columns.len().max(1) as f64 - box_width).min(220.0);
         let gap = (labels.fold(0.0, f64::max) + 40.0).max(130.0).max(roomy);
-        let pitch = |place: usize| if place < graph.nodes.len() { NODE_PITCH } else { LANE_PITCH };
+        let pitch = |place: usize| match place < graph.nodes.len() {
+            true if graph.edges.contains_key(&(place, place)) => NODE_PITCH + SWING,
+            true => NODE_PITCH,
+            false => LANE_PITCH,
+        };
         let (mut heights, mut height) = (vec![0.0; layers.layer_of.len()], 0.0_f64);
         for column in &layers.columns {
             let total: f64 = column.iter().map(|&place| pitch(place)).sum();
@@ -49,6 +54,12 @@ impl Layout {
             height = height.max(total);
         }
         Self { layers, box_width, gap, heights, height: height + SWING }
+    }
+
+    /// Whether the layers mean little, as in a random recurrent network: most edges skip many.
+    pub fn is_tangled(&self) -> bool {
+        let Layers { layer_of, routes, .. } = &self.layers;
+        layer_of.len() > MAX_CROSSINGS_PER_EDGE * routes.len() + MAX_LAYERED_NODES
     }
 
     pub fn width(&self) -> f64 {

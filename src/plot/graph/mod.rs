@@ -118,6 +118,11 @@ impl Graph {
         any(true) && any(false)
     }
 
+    /// Heads would bury the nodes of a dense graph.
+    fn head_of(&self, sign: Sign) -> String {
+        if self.edges.len() <= MAX_LAYERED_EDGES { sign.head() } else { String::new() }
+    }
+
     fn strongest(&self) -> f64 {
         self.edges.values().map(Edge::strength).fold(f64::MIN_POSITIVE, f64::max)
     }
@@ -133,7 +138,10 @@ pub(super) struct Picture<'a> {
 impl<'a> Picture<'a> {
     pub fn of(graph: &'a Graph) -> Self {
         let fits = graph.nodes.len() <= MAX_LAYERED_NODES && graph.edges.len() <= MAX_LAYERED_EDGES;
-        Self { graph, layout: fits.then(|| layered::Layout::of(graph)) }
+        Self {
+            graph,
+            layout: fits.then(|| layered::Layout::of(graph)).filter(|it| !it.is_tangled()),
+        }
     }
 
     pub fn width(&self) -> f64 {
@@ -150,8 +158,7 @@ impl<'a> Picture<'a> {
         {
             sign.define_head(svg);
             let name = if sign == Sign::Mixed { "mixed or zero" } else { sign.name() };
-            let head = if self.layout.is_some() { sign.head() } else { String::new() };
-            legend.push((name, sign.colour(), head));
+            legend.push((name, sign.colour(), graph.head_of(sign)));
         }
         if self.layout.is_some() && graph.marks_delays() {
             legend.push(("delayed", MUTED, DASHED.to_owned()));

@@ -20,13 +20,17 @@ pub fn draw(svg: &mut Svg, graph: &Graph) {
     // The more chords there are, the fainter each must be for the strong ones to stand out.
     let faintest = (300.0 / graph.edges.len() as f64).clamp(0.03, 0.4);
     for (&(source, target), edge) in &graph.edges {
-        let [from, to] = [source, target].map(|node| at(node, RADIUS));
+        let [from, to] = [source, target].map(|node| at(node, RADIUS - 3.0));
         let depth = 12.0 + 0.4 * (from.0 - to.0).hypot(from.1 - to.1);
         let [a, b] = [source, target].map(|node| at(node, RADIUS - depth));
         let [from, a, b, to] = [from, a, b, to].map(|(x, y)| format!("{x:.0} {y:.0}"));
         let (sign, share) = (edge.sign(), edge.strength() / strongest);
         let opacity = (faintest + 0.6 * share.powf(0.75)).min(1.0);
-        let look = format!(r#"class="edge {}" stroke-opacity="{opacity:.2}""#, sign.name());
+        let look = format!(
+            r#"class="edge {}" stroke-opacity="{opacity:.2}" {}"#,
+            sign.name(),
+            graph.head_of(sign)
+        );
         svg.path(&format!("M{from}C{a} {b} {to}"), sign.colour(), 0.6 + share, &look);
     }
     let size = (RADIUS * pitch).min(TEXT);
