@@ -152,6 +152,13 @@ def test_one_dense_group_is_drawn_neuron_by_neuron(cli, network):
     assert [path.get("class") for path in figure.iter(f"{SVG}path")].count("edge excitatory") == 50
 
 
+def test_a_small_tangle_is_a_ring_with_heads(cli, network):
+    cli("spawn", "n", "--count", 16)
+    cli("connect", "n", "n", "--no-self", "--delay-ticks", 1, "--weight", -1)
+    chords = [path for path in plot(cli).iter(f"{SVG}path") if path.get("class")]
+    assert [path.get("marker-end") for path in chords] == ["url(#inhibitory)"] * 240
+
+
 def test_names_stay_text(cli, network):
     name = '<b>&amp;"\\'
     cli("spawn", name)

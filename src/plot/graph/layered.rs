@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{DASHED, Graph, MAX_LAYERED_NODES, layers::Layers};
+use super::{DASHED, Graph, layers::Layers};
 use crate::plot::svg::{Anchor, INK, MARGIN, MUTED, Svg, TEXT, Type, clipped, text_width};
 
 const BOX_HEIGHT: f64 = 38.0;
@@ -12,7 +12,8 @@ const LANE_PITCH: f64 = 14.0;
 /// How far an edge within one layer swings out.
 const SWING: f64 = 44.0;
 const NAME_CHARACTERS: usize = 22;
-const MAX_CROSSINGS_PER_EDGE: usize = 3;
+/// The most times that edges may cross a layer, and the eye still follow them.
+const MAX_LANES: usize = 300;
 const SMALL: f64 = 10.0;
 
 type Point = (f64, f64);
@@ -56,10 +57,9 @@ impl Layout {
         Self { layers, box_width, gap, heights, height: height + SWING }
     }
 
-    /// Whether the layers mean little, as in a random recurrent network: most edges skip many.
+    /// Whether the layers mean little, as in a random recurrent network.
     pub fn is_tangled(&self) -> bool {
-        let Layers { layer_of, routes, .. } = &self.layers;
-        layer_of.len() > MAX_CROSSINGS_PER_EDGE * routes.len() + MAX_LAYERED_NODES
+        self.layers.routes.iter().map(|route| route.len() - 2).sum::<usize>() > MAX_LANES
     }
 
     pub fn width(&self) -> f64 {
