@@ -132,12 +132,9 @@ fn rescale(
     mut layer: pb::SpawnRequest,
     weights_and_biases: impl Iterator<Item = (f64, f64)>,
 ) -> [Kind; 2] {
-    let (weights, biases) = weights_and_biases.unzip();
-    let list = |values| pb::Distribution {
-        kind: Some(distribution::Kind::List(distribution::List { values })),
-    };
-    layer.vary.insert("bias".to_owned(), list(biases));
-    join(source, layer, Some(Rule::OneToOne(OneToOne {})), list(weights))
+    let (weights, biases): (Vec<_>, Vec<_>) = weights_and_biases.unzip();
+    layer.vary.insert("bias".to_owned(), biases.into());
+    join(source, layer, Some(Rule::OneToOne(OneToOne {})), weights.into())
 }
 
 struct Scale {

@@ -1,4 +1,4 @@
-//! The table of level models in `docs/models.md`, in `f64`.
+//! The table of level models in `docs/model-reference.md`, in `f64`.
 
 use std::f64::consts::{FRAC_2_PI, SQRT_2};
 
