@@ -1,6 +1,9 @@
 // What the followed neurons have done lately.
 
-/** @import { Population } from "./anatomy.js" */
+/**
+ * @import { Population } from "./anatomy.js"
+ * @import { Records } from "./types.js"
+ */
 
 const MOST_POINTS = 50_000;
 
@@ -46,33 +49,40 @@ export class Activity {
   restart(timeMs) {
     this.timeMs = this.sinceMs = timeMs;
     this.spikes.clear();
-    this.trace = new Series();
     this.gaps = [];
     this.version++;
   }
 
   /** Notes where a new stream begins. @param {number} timeMs */
-  resume(timeMs) {
-    if (timeMs < this.timeMs || timeMs - this.timeMs > this.windowMs) this.restart(timeMs);
+  #resume(timeMs) {
+    const isApart = timeMs < this.timeMs || timeMs - this.timeMs > this.windowMs;
+    if (isApart || this.timeMs === 0) this.restart(timeMs);
     else if (timeMs > this.timeMs) this.gaps.push({ fromMs: this.timeMs, toMs: timeMs });
   }
 
-  /** @param {import("./types.js").Records} records */
-  add({ timeMs, wasReset, missed, spikes, samples }) {
-    if (wasReset) {
-      const firstTimes = [...spikes, ...samples].map((series) => series.timesMs[0]);
-      this.restart(Math.min(timeMs, ...firstTimes));
-    }
+  /** @param {Records} records @param {boolean} isFirst Whether they begin a stream. */
+  addSpikes({ timeMs, wasReset, missed, spikes }, isFirst) {
+    if (isFirst) this.#resume(timeMs);
+    if (wasReset) this.restart(Math.min(timeMs, ...spikes.map((series) => series.timesMs[0])));
     if (missed) this.gaps.push(missed);
     for (const { group, indices, timesMs } of spikes) {
       const series = this.spikes.get(group) ?? new Series();
       this.spikes.set(group, series);
       for (let at = 0; at < indices.length; at++) series.add(timesMs[at], indices[at]);
     }
+    this.timeMs = timeMs;
+    this.version++;
+  }
+
+  /** @param {Records} records @param {boolean} isFirst Whether they begin a stream. */
+  addTrace({ timeMs, wasReset, missed, samples }, isFirst) {
+    const lastMs = this.trace.positions.at(-1) ?? timeMs;
+    if (wasReset || timeMs < lastMs) this.trace = new Series();
+    // NaN breaks the line where samples are missing.
+    else if (missed || (isFirst && timeMs > lastMs)) this.trace.add(lastMs, Number.NaN);
     for (const { timesMs, values } of samples) {
       for (let at = 0; at < values.length; at++) this.trace.add(timesMs[at], values[at]);
     }
-    this.timeMs = timeMs;
     this.version++;
   }
 

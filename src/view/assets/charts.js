@@ -14,6 +14,7 @@ import { Plot, spanOf } from "./plot.js";
  */
 
 const RATE_BINS = 80;
+const MEAN_RATE_WIDTH = 52;
 const LEAST_TICKS = 10;
 
 /** @param {string} chart */
@@ -25,10 +26,10 @@ const note = (chart, text) => setText(byId(`${chart}-note`), text);
 /** @param {Population} population */
 const colourOf = ({ sign }) => (sign ? signColour(sign) : colours.ink);
 
-/** @param {string} chart @param {NetworkModel} model */
-function timePlot(chart, { activity, network }) {
+/** @param {string} chart @param {NetworkModel} model @param {number} [right] */
+function timePlot(chart, { activity, network }, right) {
   const end = Math.max(activity.timeMs, activity.sinceMs + LEAST_TICKS * (network?.dtMs ?? 1));
-  const plot = new Plot(canvasOf(chart), [activity.sinceMs, end], "ms");
+  const plot = new Plot(canvasOf(chart), [activity.sinceMs, end], "ms", right);
   for (const gap of activity.gaps) plot.shade(gap.fromMs, gap.toMs);
   return plot;
 }
@@ -67,7 +68,7 @@ function drawRaster(model, populations) {
 /** @param {NetworkModel} model @param {Population[]} populations */
 function drawRates(model, populations) {
   const { activity, network } = model;
-  const plot = timePlot("rates", model);
+  const plot = timePlot("rates", model, MEAN_RATE_WIDTH);
   const dtMs = network?.dtMs ?? 1;
   const binMs = dtMs * Math.ceil((plot.span[1] - plot.span[0]) / RATE_BINS / dtMs - 1e-6);
   // Bins are fixed to the clock, so that the curve scrolls rather than shimmers.
@@ -82,13 +83,19 @@ function drawRates(model, populations) {
     }
     return rates;
   });
+  const isMissed = middles.map((ms) =>
+    activity.gaps.some((gap) => gap.fromMs < ms + binMs / 2 && gap.toMs > ms - binMs / 2),
+  );
   const peak = Math.max(1, ...curves.map((rates) => Math.max(...rates)));
   for (const [at, population] of populations.entries()) {
     const { top, height, isLabelled } = plot.strip(population.whole.name, at, populations.length);
-    const heights = curves[at].map((rate) => top + height * (1 - rate / peak));
+    const heights = curves[at].map((rate, bin) =>
+      isMissed[bin] ? Number.NaN : top + height * (1 - rate / peak),
+    );
     plot.line(middles, heights, colourOf(population));
     const mean = `${activity.rate(population).toFixed(1)} Hz`;
-    if (isLabelled) plot.write(mean, plot.x(plot.span[1]), top + 5, "right");
+    if (isLabelled)
+      plot.write(mean, plot.x(plot.span[1]) + MEAN_RATE_WIDTH, top + height / 2, "right");
   }
   note("rates", `0 to ${format.number(peak)} Hz, in bins of ${format.number(binMs)} ms`);
 }
@@ -101,9 +108,9 @@ function drawTrace(model) {
   const { spiking } = choice.population.model;
   const { name, unit } = tracedVariable(choice.population.model);
   const plot = timePlot("trace", model);
-  const heights = values.map(plot.scale(spanOf(values)));
+  const heights = values.map(plot.scale(spanOf(values.filter(Number.isFinite))));
   plot.line(positions, heights, colours.accent, !spiking);
-  const last = values.length - 1;
+  const last = values.findLastIndex(Number.isFinite);
   if (last >= 0) plot.dot(positions[last], heights[last]);
   // A potential is reset within its spike's tick, so the spike itself never shows in it.
   const spikes = activity.spikes.get(choice.unit.title) ?? new Series();

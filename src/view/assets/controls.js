@@ -52,7 +52,10 @@ export class Controls {
           await model.refresh();
         });
       });
-    on("step", "click", (model) => model.call("Run", { ticks: chosenNumber("ticks") }));
+    on("step", "click", async (model) => {
+      await model.watching;
+      await model.call("Run", { ticks: chosenNumber("ticks") });
+    });
     on("start", "click", start);
     on("pace", "change", (model) => model.network?.running && start(model));
     on("stop", "click", (model) => model.call("Stop"));

@@ -73,7 +73,7 @@ async function load(client, example, visit) {
   tell("");
   const model = await visit(network);
   await model.refresh();
-  await model.watcher.ready;
+  await model.watching;
   for (const { method, fields } of steps) {
     await (method === "Train" ? train(model, fields) : client.call(method, fields));
   }

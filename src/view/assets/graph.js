@@ -14,7 +14,7 @@ import { Figures } from "./units.js";
 
 /** The space for one unit, in each of the style sheet's ways of showing it. */
 const CELLS = {
-  roomy: { width: 104, height: 96 },
+  roomy: { width: 104, height: 100 },
   compact: { width: 62, height: 17 },
   valued: { width: 136, height: 22 },
   groups: { width: 220, height: 140 },

@@ -85,8 +85,7 @@ export class Inspector {
         attempt(async () => {
           const model = current();
           if (!model?.choice) return;
-          // Or the trace could miss the tick that this action makes.
-          await model.watcher.ready;
+          await model.watching;
           setText(byId("outcome"), await action(model, model.choice));
           await model.refresh(true);
         }),
@@ -98,7 +97,8 @@ export class Inspector {
   /** @param {NetworkModel} model */
   update(model) {
     const { choice } = model;
-    if (this.#hasNewChoice(model, choice?.unit.selector)) setText(byId("outcome"), "");
+    const isNew = this.#hasNewChoice(model, choice?.unit.selector);
+    if (isNew) setText(byId("outcome"), "");
     if (!this.#needsFilling(model.anatomy, choice?.unit)) return;
     show(byId("chosen"), Boolean(choice));
     show(byId("nothing-chosen"), !choice);
@@ -113,8 +113,11 @@ export class Inspector {
     if (group.inputs > 1) facts.push(`a stimulus has ${group.inputs} values`);
     if (unit.silenced) facts.push("silenced");
     setText(byId("chosen-name"), unit.name);
-    setText(byId("chosen-facts"), facts.join(" · "));
+    setText(byId("chosen-facts"), facts.filter((fact) => fact !== unit.name).join(" · "));
     setText(byId("silence"), unit.silenced ? "Revive" : "Silence");
+    // By keyboard, the actions would otherwise lie behind every other neuron.
+    if (isNew && document.querySelector("main :focus-visible:not(#value)"))
+      byId("chosen-name").focus();
     const lists = [partners(model, choice, "source"), partners(model, choice, "target")];
     byId("partners").replaceChildren(...lists);
   }

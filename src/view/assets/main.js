@@ -53,7 +53,7 @@ function changed() {
 
 function problem() {
   // A network or neuron that has just gone is no fault: the next refresh drops it.
-  const errors = [clusterError, model?.error, model?.watcher.error];
+  const errors = [clusterError, model?.error, model?.watcher.error, model?.tracer.error];
   const error = errors.find((it) => it && !hasCode(it, CODE.notFound, CODE.unauthenticated));
   return error ? `${format.reason(error)}. Trying again…` : (model?.network?.error ?? "");
 }

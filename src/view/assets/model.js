@@ -8,7 +8,7 @@ import { Watcher } from "./watcher.js";
 
 /**
  * @import { Anatomy } from "./anatomy.js"
- * @import { Model, Network, Records } from "./types.js"
+ * @import { Model, Network } from "./types.js"
  */
 
 /** No summary tells of new weights or of silencing, so those are looked for now and then. */
@@ -52,7 +52,15 @@ export class NetworkModel {
     this.name = name;
     this.changed = changed;
     this.surveyor = new Surveyor(client, name, models);
-    this.watcher = new Watcher(client, (records, isFirst) => this.#receive(records, isFirst));
+    this.watcher = new Watcher(client, (records, isFirst) => {
+      this.activity.addSpikes(records, isFirst);
+      changed();
+    });
+    // A stream of its own, so that choosing a neuron leaves no gap in the raster.
+    this.tracer = new Watcher(client, (records, isFirst) => {
+      this.activity.addTrace(records, isFirst);
+      changed();
+    });
     poll(
       () => this.refresh(),
       () => !this.#isClosed,
@@ -62,6 +70,11 @@ export class NetworkModel {
   close() {
     this.#isClosed = true;
     this.rewatch();
+  }
+
+  /** Settles once the charts will catch the next tick. */
+  get watching() {
+    return Promise.all([this.watcher.ready, this.tracer.ready]);
   }
 
   /** The chosen neuron or group, if it is still there. */
@@ -202,31 +215,23 @@ export class NetworkModel {
 
   /** Asks for the records that the page shows now, or for none while it is hidden. */
   rewatch() {
-    if (this.#isClosed || document.hidden || !this.network) {
-      this.watcher.watch();
-      return;
-    }
-    const { running, speed, dtMs } = this.network;
-    const ticksASecond = running ? (1000 * (this.speed || speed || 1)) / dtMs : 0;
+    const network = this.#isClosed || document.hidden ? undefined : this.network;
+    const record = this.#followed(true).map((population) => population.sample);
+    this.watcher.watch(network && { network: this.name, record });
+    const probe = network && this.#probe(network);
+    this.tracer.watch(probe && { network: this.name, probes: [probe] });
+  }
+
+  /** @param {Network} network */
+  #probe({ running, speed, dtMs }) {
+    const choice = this.choice;
+    if (choice?.unit.index === undefined) return undefined;
+    const ticksASecond = running ? (1000 * (this.speed || speed)) / dtMs : 0;
     const ticks = Math.max(1, Math.round(ticksASecond / SAMPLES_A_SECOND));
     // Each change opens a new stream, so the interval follows the speed only loosely.
     const ratio = ticks / this.#probeTicks;
     if (!running || ratio > 3 || ratio < 1 / 3) this.#probeTicks = ticks;
-    const probes = [];
-    const choice = this.choice;
-    if (choice?.unit.index !== undefined) {
-      const variable = tracedVariable(choice.population.model).name;
-      probes.push({ neurons: choice.unit.selector, variable, intervalMs: this.#probeTicks * dtMs });
-    }
-    const record = this.#followed(true).map((population) => population.sample);
-    this.watcher.watch({ network: this.name, record, probes });
-  }
-
-  /** @param {Records} records @param {boolean} isFirst */
-  #receive(records, isFirst) {
-    if (isFirst && this.activity.timeMs === 0) this.activity.restart(records.timeMs);
-    else if (isFirst) this.activity.resume(records.timeMs);
-    this.activity.add(records);
-    this.changed();
+    const variable = tracedVariable(choice.population.model).name;
+    return { neurons: choice.unit.selector, variable, intervalMs: this.#probeTicks * dtMs };
   }
 }

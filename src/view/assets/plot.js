@@ -5,7 +5,7 @@ import * as format from "./format.js";
 
 /** @typedef {[number, number]} Span */
 
-const MARGIN = { left: 52, right: 14, top: 6, bottom: 20 };
+const MARGIN = { left: 52, right: 18, top: 6, bottom: 20 };
 const LEAST_LABELLED_HEIGHT = 11;
 
 /** Round values within a span. @param {Span} span @param {number} most */
@@ -30,12 +30,13 @@ export function spanOf(values) {
 
 export class Plot {
   /** Clears the canvas and draws the horizontal axis.
-   * @param {HTMLCanvasElement} canvas @param {Span} span @param {string} unit */
-  constructor(canvas, span, unit) {
+   * @param {HTMLCanvasElement} canvas @param {Span} span @param {string} unit
+   * @param {number} [right] The room to leave on the right. */
+  constructor(canvas, span, unit, right = MARGIN.right) {
     const { pen, width, height } = freshPen(canvas);
     this.pen = pen;
     this.span = span;
-    this.width = width - MARGIN.left - MARGIN.right;
+    this.width = width - MARGIN.left - right;
     this.height = height - MARGIN.top - MARGIN.bottom;
     const baseline = height - MARGIN.bottom / 2 + 2;
     for (const tick of ticksOf(span, this.width / 64)) {
@@ -96,7 +97,8 @@ export class Plot {
     return y;
   }
 
-  /** @param {number[]} positions @param {number[]} heights @param {string} colour
+  /** A height of NaN breaks the line.
+   * @param {number[]} positions @param {number[]} heights @param {string} colour
    * @param {boolean} [isStepped] Whether each value stands until the next. */
   line(positions, heights, colour, isStepped = false) {
     const { pen } = this;
@@ -105,7 +107,8 @@ export class Plot {
     pen.lineWidth = positions.length < 30 ? 2 : 1 / devicePixelRatio;
     pen.beginPath();
     for (const [at, position] of positions.entries()) {
-      if (isStepped && at > 0) pen.lineTo(this.x(position), heights[at - 1]);
+      if (Number.isNaN(heights[at - 1])) pen.moveTo(this.x(position), heights[at]);
+      else if (isStepped && at > 0) pen.lineTo(this.x(position), heights[at - 1]);
       pen.lineTo(this.x(position), heights[at]);
     }
     pen.stroke();
