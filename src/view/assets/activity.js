@@ -77,11 +77,15 @@ export class Activity {
   /** @param {Records} records @param {boolean} isFirst Whether they begin a stream. */
   addTrace({ timeMs, wasReset, missed, samples }, isFirst) {
     const lastMs = this.trace.positions.at(-1) ?? timeMs;
-    if (wasReset || timeMs < lastMs) this.trace = new Series();
+    if (wasReset || (isFirst && timeMs < lastMs)) this.trace = new Series();
     // NaN breaks the line where samples are missing.
     else if (missed || (isFirst && timeMs > lastMs)) this.trace.add(lastMs, Number.NaN);
     for (const { timesMs, values } of samples) {
-      for (let at = 0; at < values.length; at++) this.trace.add(timesMs[at], values[at]);
+      for (let at = 0; at < values.length; at++) {
+        // The value that a trace begins with may be newer than the first samples.
+        if (timesMs[at] > (this.trace.positions.at(-1) ?? -1))
+          this.trace.add(timesMs[at], values[at]);
+      }
     }
     this.version++;
   }

@@ -13,7 +13,7 @@ import { Plot, spanOf } from "./plot.js";
  * @import { NetworkModel } from "./model.js"
  */
 
-const RATE_BINS = 80;
+const RATE_BINS = 50;
 const MEAN_RATE_WIDTH = 52;
 const LEAST_TICKS = 10;
 

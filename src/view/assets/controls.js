@@ -18,7 +18,8 @@ const shownUnits = ({ anatomy }) =>
 
 /** @param {NetworkModel} model */
 async function search(model) {
-  const text = typed("search", HTMLInputElement).value.trim();
+  const field = typed("search", HTMLInputElement);
+  const text = field.value.trim();
   const units = shownUnits(model);
   const found =
     units.find((unit) => unit.name === text) ??
@@ -26,6 +27,7 @@ async function search(model) {
   if (!text) model.choose("");
   else if (found) model.choose(found.selector);
   else await model.reveal(text);
+  field.value = "";
 }
 
 /** @param {NetworkModel} model */
@@ -64,7 +66,7 @@ export class Controls {
       return confirm(`Delete the network ${model.name}?`) && model.call("DeleteNetwork");
     });
     on("search-form", "submit", search);
-    on("window", "change", (model) => model.changed());
+
     document.addEventListener("keydown", ({ key }) => {
       if (key === "Escape") current()?.choose("");
     });

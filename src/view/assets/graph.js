@@ -18,7 +18,7 @@ const CELLS = {
   compact: { width: 62, height: 17 },
   valued: { width: 136, height: 22 },
   groups: { width: 220, height: 140 },
-  openGroups: { width: 220, height: 260 },
+  openGroups: { width: 220, height: 270 },
 };
 const MOST_ROOMY = 32;
 const MOST_VALUED = 160;

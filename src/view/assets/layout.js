@@ -122,7 +122,7 @@ function inColumns(layers, cell, room) {
 function inRing(count, cell, room) {
   const pairs = Math.ceil(count / 2);
   const width = Math.max(room.width, pairs * cell.width);
-  const height = Math.max(room.height, 3.2 * cell.height);
+  const height = Math.max(room.height, 2 * cell.height);
   const columns = range(count).map((unit) => Math.floor(unit / 2));
   const points = columns.map((column, unit) => {
     const across = (2 * column) / (pairs - 1) - 1;

@@ -12,13 +12,9 @@ import { Inspector } from "./inspector.js";
 import { NetworkModel } from "./model.js";
 import { NodesPanel } from "./nodes.js";
 import { askForToken, setUpNotices } from "./notice.js";
-import { poll } from "./polling.js";
+import { poll, suitTempoTo, tempo } from "./polling.js";
 
 /** @import { Model, Network } from "./types.js" */
-
-/** A network that runs flat out, or lags, wants the processor that drawing would take. */
-const FRAME_MS = { usual: 80, frugal: 500 };
-const TOLERATED_LAG_MS = 100;
 
 /** @type {NetworkModel | undefined} */
 let model;
@@ -37,18 +33,27 @@ const client = new Client(() =>
 const chooser = typed("network", HTMLSelectElement);
 const hasNewNetworks = changeDetector();
 const nodesPanel = new NodesPanel();
-const graph = new Graph(changed);
+const graph = new Graph(drawSoon);
 const charts = new Charts(changed);
 const controls = new Controls(() => model);
 const inspector = new Inspector(() => model);
 
 function changed() {
+  suitTempoTo(model?.network);
   if (isFrameDue) return;
   isFrameDue = true;
-  const network = model?.network;
-  const isBusy = network?.running && (network.speed === 0 || network.lagMs > TOLERATED_LAG_MS);
-  const frameMs = isBusy ? FRAME_MS.frugal : FRAME_MS.usual;
-  setTimeout(draw, lastFrameAt + frameMs - performance.now());
+  setTimeout(
+    () => {
+      isFrameDue = false;
+      draw();
+    },
+    lastFrameAt + tempo.frameMs - performance.now(),
+  );
+}
+
+/** What the user has just done shows at once, however seldom the page draws. */
+function drawSoon() {
+  setTimeout(draw);
 }
 
 function problem() {
@@ -59,7 +64,6 @@ function problem() {
 }
 
 function draw() {
-  isFrameDue = false;
   lastFrameAt = performance.now();
   setText(byId("problem"), problem());
   if (!model) return;
@@ -128,8 +132,8 @@ async function visit(network) {
 chooser.addEventListener("change", () => visit(chooser.value).catch(changed));
 byId("show-examples").addEventListener("click", () => {
   wantsExamples = !wantsExamples;
-  changed();
 });
+for (const type of ["click", "change", "submit", "keyup"]) addEventListener(type, drawSoon);
 document.addEventListener("visibilitychange", () => model?.rewatch());
 darkScheme.addEventListener("change", changed);
 addEventListener("hashchange", followCluster);

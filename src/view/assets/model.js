@@ -59,6 +59,8 @@ export class NetworkModel {
     // A stream of its own, so that choosing a neuron leaves no gap in the raster.
     this.tracer = new Watcher(client, (records, isFirst) => {
       this.activity.addTrace(records, isFirst);
+      // The stream reports its own failures, which have the same causes.
+      if (isFirst) this.#seedTrace().catch(() => {});
       changed();
     });
     poll(
@@ -201,6 +203,23 @@ export class NetworkModel {
         neurons.map((neuron, at) => [neuron.selector, outputs[slot].values[at]]),
       ),
     );
+    this.changed();
+  }
+
+  /** Gives an empty trace the present value, since a stopped network sends no sample. */
+  async #seedTrace() {
+    const {
+      choice,
+      activity: { trace },
+    } = this;
+    if (!choice) return;
+    const variable = tracedVariable(choice.population.model).name;
+    const { timeMs, outputs } = await this.call("Read", {
+      neurons: [choice.unit.selector],
+      variable,
+    });
+    if (trace.values.length === 0) trace.add(timeMs, outputs[0].values[0]);
+    this.activity.version++;
     this.changed();
   }
 

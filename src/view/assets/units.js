@@ -17,6 +17,8 @@ import { hostClass, hostMark, hostTag } from "./nodes.js";
  */
 
 const DOTS_OF_A_CLOSED_GROUP = 16;
+/** An open group with no more neurons than this has room for their names and values. */
+const MOST_LISTED = 10;
 const GLOW_STEPS = 5;
 
 /** The elements of one anatomy. */
@@ -86,7 +88,11 @@ export class Figures {
       isOpen ? "group open" : "group",
       element("div", "top", control, opener),
       element("div", "size", size),
-      element("div", "members", ...members),
+      element(
+        "div",
+        isOpen && members.length <= MOST_LISTED ? "members listed" : "members",
+        ...members,
+      ),
       element("div", "hosts", ...whole.nodes.map((node) => hostTag(node, this.hosts))),
     );
     this.all.set(title, { box, body: box, control, value });

@@ -1,6 +1,6 @@
 // Keeps one Watch open, across changes of what is wanted and breaks in the connection.
 
-import { POLL_MS, pause } from "./polling.js";
+import { POLL_MS, pause, tempo } from "./polling.js";
 
 /** @import { Records } from "./types.js" */
 
@@ -56,7 +56,8 @@ export class Watcher {
   /** @param {object} request @param {AbortSignal} signal @param {() => void} answered */
   async #read(request, signal, answered) {
     let [isFirst, second, received] = [true, 0, 0];
-    for await (const records of this.client.stream("Watch", request, signal)) {
+    const rest = () => pause(tempo.readMs);
+    for await (const records of this.client.stream("Watch", request, signal, rest)) {
       if (signal.aborted) return;
       this.error = undefined;
       this.receive(records, isFirst);
