@@ -32,6 +32,9 @@ export class Series {
 export class Activity {
   /** Goes up with every change, so that views can tell when to draw. */
   version = 0;
+  /** The network's time. */
+  clockMs = 0;
+  /** The time at which the records end. */
   timeMs = 0;
   windowMs = 500;
   /** The time from which records are kept. */
@@ -53,16 +56,22 @@ export class Activity {
     this.version++;
   }
 
-  /** Notes where a new stream begins. @param {number} timeMs */
-  #resume(timeMs) {
-    const isApart = timeMs < this.timeMs || timeMs - this.timeMs > this.windowMs;
-    if (isApart || this.timeMs === 0) this.restart(timeMs);
-    else if (timeMs > this.timeMs) this.gaps.push({ fromMs: this.timeMs, toMs: timeMs });
+  /** Accounts for the time between two streams. */
+  #bridge() {
+    if (this.clockMs - this.timeMs > this.windowMs) this.restart(this.clockMs);
+    else if (this.clockMs > this.timeMs)
+      this.gaps.push({ fromMs: this.timeMs, toMs: this.clockMs });
   }
 
   /** @param {Records} records @param {boolean} isFirst Whether they begin a stream. */
   addSpikes({ timeMs, wasReset, missed, spikes }, isFirst) {
-    if (isFirst) this.#resume(timeMs);
+    if (isFirst) {
+      // Otherwise the old records stay on show until there are new ones.
+      if (timeMs < this.timeMs || this.timeMs === 0) this.restart(timeMs);
+      this.clockMs = timeMs;
+      return;
+    }
+    this.#bridge();
     if (wasReset) this.restart(Math.min(timeMs, ...spikes.map((series) => series.timesMs[0])));
     if (missed) this.gaps.push(missed);
     for (const { group, indices, timesMs } of spikes) {
@@ -70,7 +79,7 @@ export class Activity {
       this.spikes.set(group, series);
       for (let at = 0; at < indices.length; at++) series.add(timesMs[at], indices[at]);
     }
-    this.timeMs = timeMs;
+    this.clockMs = this.timeMs = timeMs;
     this.version++;
   }
 

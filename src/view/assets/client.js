@@ -5,8 +5,6 @@ import { decode, encode, readDescriptors } from "./codec.js";
 const PACKAGE = "neurond.v1";
 const HEADER_BYTES = 5;
 const TRAILERS_FLAG = 128;
-/** A read this large suggests that more is waiting. */
-const BACKLOG_BYTES = 16_384;
 const TOKEN_KEY = "neurond-token";
 
 export const CODE = { unknown: 2, notFound: 5, denied: 7, unavailable: 14, unauthenticated: 16 };
@@ -51,8 +49,8 @@ function parseTrailers(bytes) {
   return new Map([...lines].map(([, name, value]) => [name.toLowerCase(), value]));
 }
 
-/** @param {ReadableStream<Uint8Array>} body @param {() => Promise<void>} [rest] */
-async function* frames(body, rest) {
+/** @param {ReadableStream<Uint8Array>} body */
+async function* frames(body) {
   const reader = body.getReader();
   let pending = new Uint8Array();
   for (;;) {
@@ -68,7 +66,6 @@ async function* frames(body, rest) {
       yield { flags: pending[0], bytes: pending.subarray(HEADER_BYTES, end) };
       pending = pending.subarray(end);
     }
-    if (value.length < BACKLOG_BYTES) await rest?.();
   }
 }
 
@@ -101,9 +98,8 @@ export class Client {
   }
 
   /** @param {string} method @param {object} message @param {AbortSignal} [signal]
-   * @param {() => Promise<void>} [rest] Awaited between reads, so that each takes many messages.
    * @returns {AsyncGenerator<any>} */
-  async *stream(method, message, signal, rest) {
+  async *stream(method, message, signal) {
     const { schema, methods } = await this.#describe();
     const { path, input, output } = methods[method];
     const payload = encode(schema, input, message);
@@ -116,7 +112,7 @@ export class Client {
     try {
       const response = await request(path, { method: "POST", headers, body, signal });
       let hasEnded = endsCall(response.headers);
-      for await (const { flags, bytes } of response.body ? frames(response.body, rest) : []) {
+      for await (const { flags, bytes } of response.body ? frames(response.body) : []) {
         if (flags & TRAILERS_FLAG) hasEnded = endsCall(parseTrailers(bytes));
         else yield decode(schema, output, bytes);
       }

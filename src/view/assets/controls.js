@@ -82,7 +82,7 @@ export class Controls {
       byId("size"),
       `${format.count(neurons, "neuron")} · ${format.count(synapses, "synapse")}`,
     );
-    setText(byId("clock"), format.time(model.watcher.error ? network.timeMs : activity.timeMs));
+    setText(byId("clock"), format.time(model.watcher.error ? network.timeMs : activity.clockMs));
     setText(byId("speed"), paceOf(model));
     byId("speed").classList.toggle("running", network.running);
     if (this.#hasNewNames(anatomy)) {

@@ -149,3 +149,10 @@ export function drawEdges(pen, edges, anchors, chosen) {
   drawAlike(pen, others, anchors, { ...look, alpha: look.alpha / 5 });
   drawAlike(pen, own, anchors, { ...lookOf(own.length), width: 2.4, hasEnds: true });
 }
+
+/** Draws only the chosen neuron's edges, where there is no room for weights.
+ * @type {typeof drawEdges} */
+export function drawOwnEdges(pen, edges, anchors, chosen) {
+  const own = edges.filter((edge) => touches(edge, chosen));
+  drawAlike(pen, own, anchors, { ...lookOf(own.length), width: 1.6, hasWeights: false });
+}

@@ -2,7 +2,7 @@
 
 import { darkScheme, freshPen } from "./canvas.js";
 import { byId, changeDetector, setText, typed } from "./dom.js";
-import { drawEdges, MOST_DRAWN, touches } from "./edges.js";
+import { drawEdges, drawOwnEdges, MOST_DRAWN, touches } from "./edges.js";
 import * as format from "./format.js";
 import { layOut } from "./layout.js";
 import { Figures } from "./units.js";
@@ -18,7 +18,7 @@ const CELLS = {
   compact: { width: 62, height: 17 },
   valued: { width: 136, height: 22 },
   groups: { width: 220, height: 140 },
-  openGroups: { width: 220, height: 270 },
+  openGroups: { width: 266, height: 220 },
 };
 const MOST_ROOMY = 32;
 const MOST_VALUED = 160;
@@ -84,8 +84,8 @@ export class Graph {
       const { pen } = freshPen(this.#canvas);
       pen.translate(-this.#view.scrollLeft, -this.#view.scrollTop);
       drawEdges(pen, anatomy.links, this.#anchors, chosen);
-      const synapses = anatomy.synapses.filter((it) => !anatomy.isGrouped || touches(it, chosen));
-      drawEdges(pen, synapses, this.#anchors, chosen);
+      const draw = anatomy.isGrouped ? drawOwnEdges : drawEdges;
+      draw(pen, anatomy.synapses, this.#anchors, chosen);
     }
     figures.light();
   }

@@ -39,7 +39,7 @@ const controls = new Controls(() => model);
 const inspector = new Inspector(() => model);
 
 function changed() {
-  suitTempoTo(model?.network);
+  if (model?.network) suitTempoTo(model.network, model.activity.clockMs);
   if (isFrameDue) return;
   isFrameDue = true;
   setTimeout(

@@ -3,7 +3,7 @@
 import { Activity, Series } from "./activity.js";
 import { OPEN_NEURONS, Surveyor } from "./anatomy.js";
 import { changeDetector } from "./dom.js";
-import { POLL_MS, poll } from "./polling.js";
+import { POLL_MS, poll, tempo } from "./polling.js";
 import { Watcher } from "./watcher.js";
 
 /**
@@ -52,10 +52,14 @@ export class NetworkModel {
     this.name = name;
     this.changed = changed;
     this.surveyor = new Surveyor(client, name, models);
-    this.watcher = new Watcher(client, (records, isFirst) => {
-      this.activity.addSpikes(records, isFirst);
-      changed();
-    });
+    this.watcher = new Watcher(
+      client,
+      (records, isFirst) => {
+        this.activity.addSpikes(records, isFirst);
+        changed();
+      },
+      () => (this.#mayPause ? this.activity.windowMs : Infinity),
+    );
     // A stream of its own, so that choosing a neuron leaves no gap in the raster.
     this.tracer = new Watcher(client, (records, isFirst) => {
       this.activity.addTrace(records, isFirst);
@@ -72,6 +76,11 @@ export class NetworkModel {
   close() {
     this.#isClosed = true;
     this.rewatch();
+  }
+
+  /** Whether watching may pause. Not with a trace, whose stream would fall out of step. */
+  get #mayPause() {
+    return tempo.isFrugal && this.network?.running && this.choice?.unit.index === undefined;
   }
 
   /** Settles once the charts will catch the next tick. */
@@ -225,9 +234,9 @@ export class NetworkModel {
 
   /** Reads the levels if the clock has moved. Called for each frame, so none is read unseen. */
   async catchUp() {
-    if (this.#isReading || this.#levelsAtMs === this.activity.timeMs) return;
+    if (this.#isReading || this.#levelsAtMs === this.activity.clockMs) return;
     this.#isReading = true;
-    this.#levelsAtMs = this.activity.timeMs;
+    this.#levelsAtMs = this.activity.clockMs;
     await this.#readLevels().catch(() => this.#hasNewWiring(""));
     this.#isReading = false;
   }

@@ -2,16 +2,19 @@
 
 export const POLL_MS = 1000;
 
-const USUAL = { pollMs: POLL_MS, readMs: 30, frameMs: 80 };
-const FRUGAL = { pollMs: 2500, readMs: 350, frameMs: 700 };
-const TOLERATED_LAG_MS = 100;
+const USUAL = { pollMs: POLL_MS, holdMs: 0, frameMs: 80, isFrugal: false };
+const FRUGAL = { pollMs: 2500, holdMs: 500, frameMs: 500, isFrugal: true };
+const NOTICEABLE_MS = 100;
 
+/** Records are held for `holdMs`, and then taken in together. */
 export const tempo = { ...USUAL };
 
 /** A network that runs flat out, or lags, wants the processor that the page would take.
- * @param {import("./types.js").Network} [network] */
-export function suitTempoTo(network) {
-  const isBusy = network?.running && (network.speed === 0 || network.lagMs > TOLERATED_LAG_MS);
+ * @param {import("./types.js").Network} network @param {number} clockMs Its time, as last watched. */
+export function suitTempoTo(network, clockMs) {
+  // A Run shows in the records before it shows in the description.
+  const isRunning = network.running || clockMs > network.timeMs + NOTICEABLE_MS;
+  const isBusy = isRunning && (network.speed === 0 || network.lagMs > NOTICEABLE_MS);
   Object.assign(tempo, isBusy ? FRUGAL : USUAL);
 }
 

@@ -20,8 +20,10 @@ export class Watcher {
   error;
 
   /** @param {import("./client.js").Client} client
-   * @param {(records: Records, isFirst: boolean) => void} receive */
-  constructor(client, receive) {
+   * @param {(records: Records, isFirst: boolean) => void} receive
+   * @param {() => number} [enoughMs] The simulated time in one delivery that earns a pause. */
+  constructor(client, receive, enoughMs = () => Infinity) {
+    this.enoughMs = enoughMs;
     this.client = client;
     this.receive = receive;
   }
@@ -55,18 +57,30 @@ export class Watcher {
 
   /** @param {object} request @param {AbortSignal} signal @param {() => void} answered */
   async #read(request, signal, answered) {
-    let [isFirst, second, received] = [true, 0, 0];
-    const rest = () => pause(tempo.readMs);
-    for await (const records of this.client.stream("Watch", request, signal, rest)) {
-      if (signal.aborted) return;
-      this.error = undefined;
-      this.receive(records, isFirst);
-      answered();
-      isFirst = false;
-      const now = Math.floor(performance.now() / 1000);
-      received = (now === second ? received : 0) + sizeOf(records);
-      second = now;
-      if (received > MOST_RECORDS_A_SECOND) return;
+    /** @type {Records[]} */
+    const held = [];
+    let [isFirst, timer, second, received] = [true, 0, 0, 0];
+    const deliver = () => {
+      clearTimeout(timer);
+      for (const records of signal.aborted ? [] : held.splice(0)) {
+        this.receive(records, isFirst);
+        isFirst = false;
+      }
+    };
+    try {
+      for await (const records of this.client.stream("Watch", request, signal)) {
+        this.error = undefined;
+        answered();
+        if (held.push(records) === 1) timer = setTimeout(deliver, tempo.holdMs);
+        const now = Math.floor(performance.now() / 1000);
+        received = (now === second ? received : 0) + sizeOf(records);
+        second = now;
+        // Further records would scroll out of sight before they were drawn.
+        const hasEnough = records.timeMs - held[0].timeMs >= this.enoughMs();
+        if (hasEnough || received > MOST_RECORDS_A_SECOND) return;
+      }
+    } finally {
+      deliver();
     }
   }
 }
