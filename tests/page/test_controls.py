@@ -98,3 +98,34 @@ def test_a_hidden_tab_stops_watching(page, client):
     page.evaluate(set_hidden, False)
     expect(page.locator("#clock")).to_have_text("0.1 ms")
     expect(value(page, "y[0]")).to_have_text("1")
+
+
+def test_follows_a_network_that_runs_flat_out_to_its_end(page, client):
+    network = client.create_network("fast", dt_ms=1)
+    network.spawn("cell", "iaf_psc_delta", params={"I_e": 385})
+    page.goto(client.url)
+    expect(unit(page, "cell[0]")).to_be_visible()
+    network.start()
+    expect(page.locator("#speed")).to_contain_text("× real time")
+    network.stop()
+    network.reset()
+    expect(page.locator("#clock")).to_have_text("0 ms")
+    network.run(100)
+    expect(page.locator("#clock")).to_have_text("100 ms")
+    expect(page.locator("#raster-note")).to_have_text("2 spikes from 1 neuron")
+
+
+def test_follows_the_edits_of_other_clients(page, client):
+    network = build_xor(client)
+    page.goto(client.url)
+    choose(page, "hidden[1]")
+    network.update(source="hidden[1]", target="y", weight=-7)
+    expect(page.locator(".partner").last).to_have_text("y−7")
+    network.terminate("hidden")
+    network.spawn(model="iaf_psc_delta", count=2)
+    expect(page.locator("#raster-note")).to_have_text("0 spikes from 2 neurons")
+    expect(page.locator("#sheet .neuron")).to_have_count(5)
+    expect(page.locator("#chosen")).to_be_hidden()
+    network.delete()
+    expect(page.get_by_role("heading", name="Start with an example")).to_be_visible()
+    expect(page.locator("#problem")).to_be_empty()
