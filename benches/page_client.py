@@ -2,32 +2,63 @@
 
 import argparse
 import json
-import shutil
+import re
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from time import perf_counter
+from pathlib import Path
+from time import perf_counter, sleep
 
 import neurond
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Page, expect, sync_playwright
 from python_client import ROOT, connected
+
+CHROMIUM = [
+    "chromium",
+    "--headless",
+    "--no-sandbox",
+    "--no-first-run",
+    "--window-size=1440,900",
+    "--remote-debugging-port=0",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-extensions",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+# Chromium's own start is no part of what an open page costs.
+SETTLING_S = 10
+
+
+@contextmanager
+def attached(profile: Path) -> Iterator[Page]:
+    """Chromium's tab. A debugger adds work for each request, so none stays during the Run."""
+    port = (profile / "DevToolsActivePort").read_text().split()[0]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.connect_over_cdp(f"http://127.0.0.1:{port}").contexts[0].pages[0]
 
 
 @contextmanager
 def open_page(url: str) -> Iterator[None]:
     """Fails unless the page has drawn spikes by the end."""
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_context(viewport={"width": 1440, "height": 900}).new_page()
-        page.goto(url)
-        expect(page.locator("#raster-note")).to_contain_text("0 spikes", timeout=60_000)
-        # Chromium's own start is no part of what an open page costs.
-        page.wait_for_timeout(3000)
-        yield
-        expect(page.locator("#speed")).to_have_text("stopped")
-        if page.inner_text("#raster-note").startswith("0 spikes"):
-            raise SystemExit("the page drew no spikes")
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile,
+        subprocess.Popen(
+            [*CHROMIUM, f"--user-data-dir={profile}", "about:blank"], stderr=subprocess.DEVNULL
+        ) as chromium,
+    ):
+        try:
+            sleep(SETTLING_S)
+            with attached(Path(profile)) as page:
+                page.goto(url)
+                expect(page.locator("#raster-note")).to_contain_text("0 spikes", timeout=60_000)
+            sleep(1)
+            yield
+            with attached(Path(profile)) as page:
+                expect(page.locator("#raster-note")).to_have_text(re.compile("^[1-9]"))
+        finally:
+            chromium.terminate()
 
 
 def main() -> None:
