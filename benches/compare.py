@@ -211,6 +211,12 @@ def mnist_8() -> Iterator[Ratio]:
         yield Ratio(f"`mnist-8` {path}, {rows} a call", (own, path), (other, path), 1 / 3)
 
 
+def page() -> Iterator[Ratio]:
+    watched = Side("neurond", [("page_client.py", "--open")])
+    alone = Side("no page", [("page_client.py",)])
+    yield Ratio("`brunel` run_s with the page open", (watched, "run_s"), (alone, "run_s"), 1 / 1.1)
+
+
 def training(workload: str, target: float, least_accuracy: float | None) -> Iterator[Ratio]:
     own = Side("neurond", [("train_client.py", workload)])
     other = peer("scikit-learn", "sklearn_peer.py", workload)
@@ -225,6 +231,7 @@ WORKLOADS: dict[str, Callable[[], Iterator[Ratio]]] = {
     "sparse1m": lambda: spiking("sparse1m", brian2("sparse1m"), run_s=5, build_s=5, peak_rss_mb=4),
     "microcircuit": microcircuit,
     "fly": fly,
+    "page": page,
     "loop": closed_loop,
     "actors-spawn": actors_spawn,
     "actors-pass": actors_pass,

@@ -166,5 +166,5 @@ def test_names_stay_text(cli, network):
     cli("connect", name, "y\uffff", "--weight", -2)
     assert columns(plot(cli)) == [{name}, {"y\ufffd"}]
     cli("plot", "graph.dot")
-    edge = '"<b>&amp;amp;\\"\\\\" -> "y\ufffd" [label="-2", color="#d55e00", arrowhead=dot];'
+    edge = '"<b>&amp;amp;\\"\\\\" -> "y\ufffd" [label="-2", color="#0072b2", arrowhead=dot];'
     assert edge in (cli.folder / "graph.dot").read_text(encoding="utf-8")

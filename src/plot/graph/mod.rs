@@ -58,7 +58,7 @@ impl Sign {
     }
 
     fn colour(self) -> &'static str {
-        [colour(0), colour(1), MUTED][self as usize]
+        [colour(1), colour(0), MUTED][self as usize]
     }
 
     /// The attribute that ends a path in this sign's head, which tells it apart without colour.
