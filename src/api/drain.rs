@@ -5,7 +5,6 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use http::HeaderMap;
 use http_body::Frame;
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 use tonic::Status;
@@ -13,6 +12,7 @@ use tonic::body::Body;
 use tonic::codegen::BoxFuture;
 use tower::Service;
 
+use super::status::ending;
 use super::{Request, Response};
 use crate::transport::root_cause;
 
@@ -76,8 +76,7 @@ impl http_body::Body for Draining {
             }
         };
         self.body = Body::empty();
-        let mut trailers = HeaderMap::new();
-        Poll::Ready(Some(status.add_header(&mut trailers).map(|()| Frame::trailers(trailers))))
+        Poll::Ready(Some(ending(status)))
     }
 
     fn is_end_stream(&self) -> bool {

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use bytes::Bytes;
+use http_body::Frame;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
@@ -49,6 +51,12 @@ impl From<Error> for pb::CommandError {
         let message = shorten(&error.to_string(), MAX_MESSAGE_BYTES);
         Self { code: code(error.kind).into(), message }
     }
+}
+
+/// The frame that ends a stream of replies with `status`.
+pub(super) fn ending(status: Status) -> Result<Frame<Bytes>, Status> {
+    let mut trailers = http::HeaderMap::new();
+    status.add_header(&mut trailers).map(|()| Frame::trailers(trailers))
 }
 
 /// Cuts out the middle, since a message begins with the field and ends with the cure.

@@ -4,7 +4,6 @@
 //! nor borrow a token. The checks here also stop it from sending, where no token is asked for.
 
 use std::future::ready;
-use std::net::IpAddr;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
@@ -20,7 +19,7 @@ use tonic_web::GrpcWebLayer;
 use tower::{Layer, Service};
 
 use super::{METRICS_PATH, Request, Response};
-use crate::transport::Peer;
+use crate::transport::{Peer, is_loopback};
 use crate::view;
 
 const PLAIN: &str = "text/plain; charset=utf-8";
@@ -66,12 +65,6 @@ impl<S> Web<S> {
              NEUROND_TOKEN",
         )
     }
-}
-
-fn is_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    host.eq_ignore_ascii_case("localhost")
-        || address.is_ok_and(|it| it.to_canonical().is_loopback())
 }
 
 fn is_native_grpc(request: &Request) -> bool {

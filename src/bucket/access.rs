@@ -1,7 +1,6 @@
 //! The way to a bucket, from the AWS_* variables. No error shows a variable's value.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::time::Duration;
 use std::{env, fs};
 
@@ -11,7 +10,7 @@ use object_store::{Certificate, ClientOptions, RetryConfig};
 use reqwest::Url;
 
 use crate::error::{Error, Result};
-use crate::transport::root_cause;
+use crate::transport::{is_loopback, root_cause};
 
 /// How long one part of an upload may take, and a download may stand still.
 const STALL: Duration = Duration::from_secs(60);
@@ -138,10 +137,7 @@ impl Variables {
         let Some(url) = web_address(text).filter(|url| url.scheme() == "http") else {
             return Ok(false);
         };
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let is_loopback =
-            host == "localhost" || host.parse().is_ok_and(|it: IpAddr| it.is_loopback());
-        if is_loopback || self.is("AWS_ALLOW_HTTP", "true") {
+        if url.host_str().is_some_and(is_loopback) || self.is("AWS_ALLOW_HTTP", "true") {
             return Ok(true);
         }
         let message = format!(

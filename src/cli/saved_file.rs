@@ -47,7 +47,9 @@ pub async fn save(args: args::Save, common: &Common) -> Result<()> {
     }
     let draft = Draft::begin(&file, overwrite).map_err(in_file(&file))?;
     let download = download(&remote, request, draft, &file);
-    console::say(&stop.run_until_cancelled(download).await.ok_or_else(interrupted)??)
+    console::say(
+        &stop.run_until_cancelled(download).await.ok_or_else(Interrupted::before_writing)??,
+    )
 }
 
 /// The object that `file` names, if it is a URL.
@@ -70,17 +72,16 @@ async fn upload(
     }
     let (network, mut networks) = (request.network.clone(), remote.client.networks());
     let reply = stop.run_until_cancelled(networks.save_network(request)).await;
-    let parts = reply.ok_or_else(interrupted)?.map_err(explain)?.into_inner();
+    let parts = reply.ok_or_else(Interrupted::before_writing)?.map_err(explain)?.into_inner();
     let chunks = stream::try_unfold(parts, |mut parts| async move {
-        let part = stop.run_until_cancelled(parts.message()).await.ok_or_else(interrupted)?;
+        let part = stop
+            .run_until_cancelled(parts.message())
+            .await
+            .ok_or_else(Interrupted::before_writing)?;
         Result::Ok(part.map_err(explain)?.map(|part| (part.chunk, parts)))
     });
     let bytes = object.write(chunks, Labels::new(), overwrite).await?;
     Ok(saved(&network, object, bytes))
-}
-
-fn interrupted() -> Interrupted {
-    Interrupted("; nothing was written".to_owned())
 }
 
 fn saved(network: &str, place: impl Display, bytes: usize) -> String {

@@ -11,10 +11,9 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::sync::Semaphore;
 use uuid::Uuid;
 
-use super::checkpoints::{Title, name_is_taken};
-use super::files;
 use super::limits::MAX_FILE_BYTES;
-use super::snapshot::Snapshot;
+use super::snapshot::{Snapshot, pack, unpack};
+use super::title::{Title, name_is_taken};
 use crate::bucket::{Labels, Location};
 use crate::error::{Error, Kind, Result};
 use crate::plan;
@@ -68,7 +67,7 @@ impl CheckpointStore {
         let _turn = self.transfers.acquire().await;
         let snapshot = snapshot.await?;
         let info = snapshot.cover.info(&title.1)?;
-        let chunks: Vec<_> = files::pack(snapshot).collect();
+        let chunks: Vec<_> = pack(snapshot).collect();
         check_size(chunks.iter().map(|chunk| chunk.len() as u64).sum())?;
         let (object, chunks) = (self.object(title), stream::iter(chunks).map(Ok::<_, Error>));
         match object.write(chunks, labels_of(&info, &writer), request.overwrite).await {
@@ -96,8 +95,7 @@ impl CheckpointStore {
             while let Some(chunk) = chunks.try_next().await? {
                 reader.push(&chunk).map_err(damaged)?;
             }
-            let (_, snapshot) =
-                files::unpack(reader.finish().map_err(damaged)?).await.map_err(damaged)?;
+            let (_, snapshot) = unpack(reader.finish().map_err(damaged)?).await.map_err(damaged)?;
             Ok(Some(snapshot))
         };
         snapshot.await.map_err(|error| blame(&object, error))

@@ -16,14 +16,11 @@ use super::request::{self, Answer};
 use super::snapshot::Snapshot;
 use super::stored::{self, Cover, Role};
 use super::sync::lock;
+use super::title::{Title, name_is_taken, title};
 use crate::bucket::Location;
 use crate::error::{self, Error, Kind, Result};
-use crate::plan;
 use crate::proto::v1 as pb;
 use crate::store::Key;
-
-/// A network's name and a checkpoint's.
-pub type Title = (String, String);
 
 /// Joins a title in a page token. No name has a control character.
 const SEPARATOR: char = '\n';
@@ -210,35 +207,7 @@ impl Registry {
     }
 }
 
-impl Cover {
-    pub fn info(&self, name: &str) -> Result<pb::CheckpointInfo> {
-        Ok(pb::CheckpointInfo {
-            network: self.network.clone(),
-            name: name.into(),
-            time_ms: self.blank_plan()?.time_ms(self.tally.now),
-            neurons: self.tally.neurons,
-            synapses: self.tally.synapses,
-        })
-    }
-}
-
 /// Checkpoint's reply.
 pub fn taken(info: &pb::CheckpointInfo) -> Answer {
     Answer::Checkpoint(pb::CheckpointResponse { time_ms: info.time_ms })
-}
-
-pub fn name_is_taken((network, name): &Title) -> Error {
-    let message = format!(
-        "network {network:?} has a checkpoint {name:?}; set `overwrite`, or choose another name"
-    );
-    Error::new(Kind::AlreadyExists, "name", message)
-}
-
-fn title((network_field, network): (&str, &str), (field, name): (&str, &str)) -> Result<Title> {
-    plan::check_name(network_field, network)?;
-    plan::check_name(field, name)?;
-    if name.is_empty() {
-        return Err(Error::invalid(field, "give the checkpoint's name"));
-    }
-    Ok((request::or_default(network).into(), name.into()))
 }

@@ -1,25 +1,20 @@
 //! SaveNetwork and LoadNetwork: a network as one file.
 
-use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use prost::Message;
 use tokio_stream::{Stream, StreamExt};
 
 use super::BoxStream;
-use super::aside::aside_if_large;
 use super::jobs::{Job, Lane, Replacement};
 use super::ledger::Pledge;
 use super::limits::{MAX_FILE_BYTES, MAX_LOADS};
 use super::registry::{IfExists, Registry};
 use super::request::{self, Answer, DEFAULT_NETWORK};
 use super::retries::Claim;
-use super::snapshot::{self, Snapshot};
-use super::stored::{self, Cover, Role};
+use super::snapshot::{pack, unpack};
 use crate::error::{Error, Kind, Result};
-use crate::image::Image;
 use crate::proto::v1 as pb;
 use crate::store::{Checkpoint, archive};
 
@@ -89,35 +84,6 @@ impl Registry {
         tracing::info!(network = ?name, "network loaded");
         Ok(answer)
     }
-}
-
-/// The saved file of a snapshot with all its pieces.
-pub fn pack(snapshot: Snapshot) -> impl Iterator<Item = Bytes> + Send {
-    archive::write(stored::encode(&snapshot.cover), snapshot.loose)
-}
-
-pub async fn unpack(file: Checkpoint) -> Result<(Image, Snapshot)> {
-    let bytes = file.new_pieces.iter().map(|(_, piece)| piece.len()).sum();
-    aside_if_large(bytes, move || with_new_ids(file)).await
-}
-
-/// Gives every piece a new id, so that no file can stand in for a stored piece, or read one.
-fn with_new_ids(file: Checkpoint) -> Result<(Image, Snapshot)> {
-    let cover: Cover = stored::decode(&file.body)?;
-    let mut contents: BTreeMap<_, Bytes> = file.new_pieces.into_iter().collect();
-    let lacking = || Error::invalid("", "the saved file lacks a part; save the network again");
-    let mut image = Image::decode(&contents.remove(&cover.image).ok_or_else(lacking)?)?;
-    let (mut loose, mut renamed) = (Vec::new(), BTreeMap::new());
-    for old in image.pieces() {
-        let new = snapshot::new_piece_id();
-        loose.push((new, contents.remove(&old).ok_or_else(lacking)?));
-        renamed.insert(old, new);
-    }
-    image.rename_pieces(|old| renamed[&old]);
-    let cover = Cover { image: snapshot::new_piece_id(), role: Role::File, deed: None, ..cover };
-    loose.push((cover.image, image.encode()));
-    let pieces = loose.iter().map(|&(id, _)| id).collect();
-    Ok((image, Snapshot { cover, pieces, loose }))
 }
 
 /// What is wrong with a file is the caller's to mend.

@@ -45,6 +45,7 @@ mod stream;
 mod sync;
 #[cfg(test)]
 mod tests;
+mod title;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,6 +1,6 @@
 //! An image in the form that stores and files take.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use uuid::Uuid;
@@ -8,11 +8,11 @@ use uuid::Uuid;
 use super::aside::aside_if_large;
 use super::shards::Shards;
 use super::stored::{self, Cover, Role, Tally};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::image::Image;
 use crate::plan::Plan;
 use crate::proto::v1 as pb;
-use crate::store::{Checkpoint, PieceId, Store};
+use crate::store::{Checkpoint, PieceId, Store, archive};
 
 /// A guess at an image's bytes for each neuron.
 const NEURON_BYTES: usize = 64;
@@ -96,6 +96,16 @@ impl Tally {
 }
 
 impl Cover {
+    pub fn info(&self, name: &str) -> Result<pb::CheckpointInfo> {
+        Ok(pb::CheckpointInfo {
+            network: self.network.clone(),
+            name: name.into(),
+            time_ms: self.blank_plan()?.time_ms(self.tally.now),
+            neurons: self.tally.neurons,
+            synapses: self.tally.synapses,
+        })
+    }
+
     /// An empty plan with the same tick, seed and placement.
     pub fn blank_plan(&self) -> Result<Plan> {
         let placement = if self.is_spread { pb::Placement::Spread } else { pb::Placement::Auto };
@@ -106,6 +116,35 @@ impl Cover {
             ..Default::default()
         })
     }
+}
+
+/// The saved file of a snapshot with all its pieces.
+pub fn pack(snapshot: Snapshot) -> impl Iterator<Item = Bytes> + Send {
+    archive::write(stored::encode(&snapshot.cover), snapshot.loose)
+}
+
+pub async fn unpack(file: Checkpoint) -> Result<(Image, Snapshot)> {
+    let bytes = file.new_pieces.iter().map(|(_, piece)| piece.len()).sum();
+    aside_if_large(bytes, move || with_new_ids(file)).await
+}
+
+/// Gives every piece a new id, so that no file can stand in for a stored piece, or read one.
+fn with_new_ids(file: Checkpoint) -> Result<(Image, Snapshot)> {
+    let cover: Cover = stored::decode(&file.body)?;
+    let mut contents: BTreeMap<_, Bytes> = file.new_pieces.into_iter().collect();
+    let lacking = || Error::invalid("", "the saved file lacks a part; save the network again");
+    let mut image = Image::decode(&contents.remove(&cover.image).ok_or_else(lacking)?)?;
+    let (mut loose, mut renamed) = (Vec::new(), BTreeMap::new());
+    for old in image.pieces() {
+        let new = new_piece_id();
+        loose.push((new, contents.remove(&old).ok_or_else(lacking)?));
+        renamed.insert(old, new);
+    }
+    image.rename_pieces(|old| renamed[&old]);
+    let cover = Cover { image: new_piece_id(), role: Role::File, deed: None, ..cover };
+    loose.push((cover.image, image.encode()));
+    let pieces = loose.iter().map(|&(id, _)| id).collect();
+    Ok((image, Snapshot { cover, pieces, loose }))
 }
 
 pub fn new_piece_id() -> PieceId {

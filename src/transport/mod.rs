@@ -4,6 +4,7 @@ pub mod linger;
 mod socket;
 pub mod tls;
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use tonic::transport::{Endpoint, Server};
@@ -56,6 +57,13 @@ pub fn endpoint(uri: http::Uri) -> Endpoint {
 /// `patience` is at least [`PATIENCE`].
 pub fn with_patience(endpoint: Endpoint, patience: Duration) -> Endpoint {
     endpoint.keep_alive_timeout(patience - CLIENT_PING_AFTER)
+}
+
+/// Whether a URL's host is this machine, whatever any name server says.
+pub fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host.eq_ignore_ascii_case("localhost")
+        || address.is_ok_and(|it| it.to_canonical().is_loopback())
 }
 
 /// The innermost cause of an error. The outer ones say little more than "transport error".

@@ -14,7 +14,6 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use http::HeaderMap;
 use http_body::Frame;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::Status;
@@ -28,6 +27,7 @@ use gate::Gate;
 pub use gate::Receipt;
 
 use super::calls::Call;
+use super::status::ending;
 use super::{Request, Response};
 use crate::error::{Error, Kind};
 
@@ -150,8 +150,7 @@ impl http_body::Body for Replies {
         };
         Poll::Ready(Some(budget.send(self.call, reply).map(Frame::data).or_else(|refusal| {
             self.body = Body::empty();
-            let mut trailers = HeaderMap::new();
-            refusal.add_header(&mut trailers).map(|()| Frame::trailers(trailers))
+            ending(refusal)
         })))
     }
 
