@@ -33,13 +33,17 @@ const LOOKUPS_AT_ONCE: usize = 16;
 
 pub struct CheckpointStore {
     prefix: Location,
+    /// Clusters that share a prefix may use the same request ids, as when a script is run again.
+    cluster: String,
     transfers: Semaphore,
 }
 
 impl CheckpointStore {
-    pub fn new(prefix: Location) -> Self {
+    /// A cluster without a `folder` is a new one at each start.
+    pub fn new(prefix: Location, folder: Option<u64>) -> Self {
         tracing::info!(store = %prefix, "named checkpoints go to the checkpoint store");
-        Self { prefix, transfers: Semaphore::new(TRANSFERS_AT_ONCE) }
+        let cluster = folder.map_or_else(|| Uuid::new_v4().to_string(), |it| it.to_string());
+        Self { prefix, cluster, transfers: Semaphore::new(TRANSFERS_AT_ONCE) }
     }
 
     /// Awaits `snapshot` and stores it, unless an earlier attempt of this request has done so.
@@ -51,7 +55,7 @@ impl CheckpointStore {
     ) -> Result<pb::CheckpointInfo> {
         let writer = match request.request_id.as_str() {
             "" => Uuid::new_v4().to_string(),
-            id => utf8_percent_encode(id, NON_ALPHANUMERIC).to_string(),
+            id => format!("{}-{}", self.cluster, utf8_percent_encode(id, NON_ALPHANUMERIC)),
         };
         let own = |labels: Option<Labels>| {
             described(title, &labels.filter(|it| it.get(WRITER) == Some(&writer))?)

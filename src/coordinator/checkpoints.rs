@@ -20,7 +20,7 @@ use super::title::{Title, name_is_taken, title};
 use crate::bucket::Location;
 use crate::error::{self, Error, Kind, Result};
 use crate::proto::v1 as pb;
-use crate::store::Key;
+use crate::store::{Key, Store};
 
 /// Joins a title in a page token. No name has a control character.
 const SEPARATOR: char = '\n';
@@ -36,8 +36,9 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn new(store: Option<Location>) -> Self {
-        Self { store: store.map(CheckpointStore::new), ..Self::default() }
+    pub fn new(prefix: Option<Location>, folder: &Store) -> Self {
+        let store = prefix.map(|prefix| CheckpointStore::new(prefix, folder.identity()));
+        Self { store, ..Self::default() }
     }
 
     pub fn insert(&self, key: Key, info: pb::CheckpointInfo) {

@@ -20,7 +20,7 @@ pub async fn open(store: Store, settings: Settings) -> Result<Registry> {
     let keys = store.keys();
     // A key that a deed removes must never be used again.
     let last_key = keys.iter().chain(&removed).max().copied().unwrap_or_default();
-    let catalog = Catalog::new(settings.checkpoint_store.clone());
+    let catalog = Catalog::new(settings.checkpoint_store.clone(), &store);
     let cluster = Arc::new(Cluster::new(store.clone(), settings, last_key));
     let mut networks = Networks::new();
     for key in keys.into_iter().filter(|&key| key != LEDGER) {

@@ -126,6 +126,12 @@ impl Store {
         Ok(Self(Arc::new(Handle { shared, thread: None })))
     }
 
+    /// Tells one folder from another, across restarts. It gives away too little of the salt for
+    /// anyone to forge a record.
+    pub fn identity(&self) -> Option<u64> {
+        self.0.shared.disk.as_ref().map(|(_, salt)| salt % u64::from(u32::MAX))
+    }
+
     pub fn sync_times(&self) -> prometheus::Histogram {
         self.0.shared.sync_times.0.clone()
     }

@@ -138,6 +138,20 @@ def test_a_retry_finds_what_a_killed_server_wrote(store, cluster, overwrite):
         assert titles(client) == [("brain", "c", 60)]
 
 
+def test_another_clusters_request_id_is_no_retry(cluster):
+    request = {"network": "brain", "name": "c", "request_id": "1"}
+    with cluster("old") as client:
+        learner(client, "brain")
+        assert call(client, "Checkpoint", **request, overwrite=True).time_ms == 50
+    with cluster("new") as client:
+        learner(client, "brain").run(10)
+        assert call(client, "Checkpoint", **request, overwrite=True).time_ms == 60
+        assert titles(client) == [("brain", "c", 60)]
+    with cluster("newer") as client:
+        learner(client, "brain")
+        refusal(Code.ALREADY_EXISTS, call, client, "Checkpoint", **request)
+
+
 def test_a_write_whose_answer_is_lost_is_not_in_its_own_way(store, cluster):
     def lose_one_answer(method, path, forward):
         answer = forward()
