@@ -36,10 +36,12 @@ pub fn brief(number: f64, digits: usize) -> String {
 /// A range with room in it, even if all that it holds is one value.
 pub fn widened(range: Range<f64>) -> Range<f64> {
     let size = range.start.abs().max(range.end.abs());
-    if range.end - range.start > size * 1e-9 {
+    // A step between ticks must not round to 0.
+    let is_zero = size < 1e-290;
+    if !is_zero && range.end - range.start > size * 1e-9 {
         return range;
     }
-    let room = if size == 0.0 { 1.0 } else { size / 10.0 };
+    let room = if is_zero { 1.0 } else { size / 10.0 };
     range.start - room..range.end + room
 }
 

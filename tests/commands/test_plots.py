@@ -101,6 +101,20 @@ def test_a_spike_file_from_a_spreadsheet_is_read(cli):
     assert spike_times(plot(cli, cli.write("s.csv", text)), "=a") == approx([2.5, 10], abs=0.01)
 
 
+def test_a_time_next_to_zero_is_drawn_at_zero(cli):
+    figure = plot(cli, cli.write("s.csv", "time_ms,group,index\n5e-324,a,0\n"))
+    assert spike_times(figure, "a") == approx([0], abs=0.01)
+
+
+def test_a_graph_admits_the_edges_that_the_server_did_not_list(cli):
+    spawns = [{"spawn": {"name": f"g{n}"}} for n in range(1000)]
+    pairs = [(source, target) for source in range(15) for target in range(300, 1000)]
+    connects = [{"connect": {"source": f"g{a}", "target": f"g{b}"}} for a, b in pairs]
+    steps = [{"apply": {"commands": spawns + connects}}]
+    figure = plot(cli, cli.write("many.json", json.dumps({"commands": steps})))
+    assert "Edges from g14 and later groups may be missing." in texts(figure)
+
+
 @pytest.mark.parametrize(
     ("text", "flags", "words"),
     [

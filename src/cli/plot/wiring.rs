@@ -8,6 +8,7 @@ use crate::{
         args::Detail,
         remote::{Remote, explain, living, size_of_network, title},
     },
+    coordinator::limits::MAX_DESCRIBED_LINKS,
     plot::graph::{Graph, MAX_LAYERED_EDGES, MAX_LAYERED_NODES, Node},
     proto::v1 as pb,
 };
@@ -106,6 +107,12 @@ async fn of_groups(remote: &Remote, network: &pb::Network) -> Result<Graph> {
     if network.links.is_empty() && network.synapses > 0 {
         pairs
             .extend((0..groups.len()).flat_map(|from| (0..groups.len()).map(move |to| (from, to))));
+    }
+    // The links come by source, so a full list lacks those of the later groups.
+    let last = network.links.get(MAX_DESCRIBED_LINKS - 1);
+    if let Some(cut) = last.and_then(|link| place(link.source)) {
+        let name = title(groups[cut].0);
+        graph.notes.push(format!("Edges from {name} and later groups may be missing."));
     }
     let mut has_samples = false;
     for (from, to) in pairs {
