@@ -112,12 +112,13 @@ service! {
     async fn train(&self, request: Request<pb::TrainRequest>) -> Answer<Self::TrainStream> {
         let share = request.extensions().get().and_then(Receipt::take);
         let id = logged_id(&request.get_ref().request_id).map(str::to_owned);
-        let messages = self.0.train(request.into_inner()).await?;
+        let messages = self.0.train(request.into_inner()).await.map_err(Into::into);
         // The samples keep their share of the memory for requests until training ends.
-        identify(id, Ok(streamed(messages.map(move |message| {
+        let hold = move |message| {
             let _held = &share;
             message
-        }))))
+        };
+        identify(id, messages.map(|messages| streamed(messages.map(hold))))
     }
 
     async fn train_streamed(
@@ -128,7 +129,7 @@ service! {
         let whole = join_samples(noting(request.into_inner(), &mut failure)).await;
         let whole = failure.map_or_else(|| Ok(whole?), Err)?;
         let id = logged_id(&whole.request_id).map(str::to_owned);
-        identify(id, Ok(streamed(self.0.train(whole).await?)))
+        identify(id, self.0.train(whole).await.map(streamed).map_err(Into::into))
     }
 
     async fn watch(&self, request: Request<pb::WatchRequest>) -> Answer<Self::WatchStream> {

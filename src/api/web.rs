@@ -67,12 +67,16 @@ impl<S> Web<S> {
     }
 }
 
+fn has_media_type(request: &Request, prefix: &str) -> bool {
+    let media_type = request.headers().get(header::CONTENT_TYPE);
+    media_type.is_some_and(|it| it.as_bytes().starts_with(prefix.as_bytes()))
+}
+
 fn is_native_grpc(request: &Request) -> bool {
-    let media_type = request.headers().get(header::CONTENT_TYPE).map(HeaderValue::as_bytes);
     request.version() == Version::HTTP_2
         && request.method() == Method::POST
         && !request.headers().contains_key(header::ORIGIN)
-        && !media_type.is_some_and(|it| it.starts_with(b"application/grpc-web"))
+        && !has_media_type(request, "application/grpc-web")
 }
 
 impl<S> Service<Request> for Web<S>
@@ -91,11 +95,21 @@ where
         if is_native_grpc(&request) {
             return Either::Left(self.inner.call(request));
         }
-        let at_once = |response| Either::Right(Box::pin(ready(Ok(response))) as BoxFuture<_, _>);
+        let is_head = request.method() == Method::HEAD;
+        // Over HTTP/2, hyper would send the body even then, and the client would reset the stream.
+        let trim =
+            move |response: Response| response.map(|it| if is_head { Body::empty() } else { it });
+        let at_once = |it| Either::Right(Box::pin(ready(Ok(trim(it)))) as BoxFuture<_, _>);
         if let Some(why) = self.refusal(&request) {
             return at_once(reply(StatusCode::FORBIDDEN, PLAIN, format!("{why}\n")));
         }
-        let is_get = matches!(*request.method(), Method::GET | Method::HEAD);
+        // Replies in base64 are copies, which the limit on unread replies would not count.
+        request.headers_mut().remove(header::ACCEPT);
+        if has_media_type(&request, "application/grpc-web-text") {
+            let why = "gRPC-Web is served in binary only; send application/grpc-web+proto\n";
+            return at_once(reply(StatusCode::UNSUPPORTED_MEDIA_TYPE, PLAIN, why));
+        }
+        let is_get = is_head || request.method() == Method::GET;
         if is_get && request.uri().path() != METRICS_PATH {
             return at_once(match view::file(request.uri().path()) {
                 Some((media_type, content)) => reply(StatusCode::OK, media_type, content),
@@ -108,7 +122,9 @@ where
         }
         if is_get {
             let answer = self.inner.call(request);
-            return Either::Right(Box::pin(async { answer.await.map(as_plain_http) }));
+            return Either::Right(Box::pin(
+                async move { answer.await.map(as_plain_http).map(trim) },
+            ));
         }
         let has_no_pings = request.version() < Version::HTTP_2;
         let peer = request.extensions().get::<Peer>().filter(|_| has_no_pings).cloned();

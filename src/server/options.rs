@@ -25,7 +25,7 @@ pub struct Options {
     pub token: Option<String>,
     /// Admits only the calls that change nothing.
     pub read_token: Option<String>,
-    /// With none, the server speaks plain HTTP/2.
+    /// With none, the server speaks plain HTTP.
     pub tls: Option<Identity>,
     /// How a node checks its coordinator.
     pub trust: Trust,

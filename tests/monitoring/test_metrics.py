@@ -6,7 +6,7 @@ import subprocess
 import grpc
 import neurond
 import pytest
-from neurond.v1 import network_pb2, network_pb2_grpc, neuron_pb2, neuron_pb2_grpc
+from neurond.v1 import network_pb2, network_pb2_grpc, neuron_pb2, neuron_pb2_grpc, training_pb2
 
 
 def scrape(process, **headers):
@@ -91,6 +91,13 @@ def test_a_requests_id_is_logged_wherever_it_goes(start):
     for name in ("id-spawn", "id-run", "id-checkpoint", "id-refused"):
         for process in (coordinator, relay, host):
             process.logged(request_id=name)
+    whole, parted = (training_pb2.TrainRequest(network="none", request_id=f"id-{n}") for n in "ab")
+    for training in (networks.Train(whole), networks.TrainStreamed(iter([parted]))):
+        with pytest.raises(grpc.RpcError):
+            list(training)
+    for name in ("id-a", "id-b"):
+        for process in (coordinator, relay):
+            process.logged(request_id=name, code="NotFound")
     # A relay reads none of a Session's commands.
     list(networks.Session(iter([network_pb2.Command(reset={"request_id": "id-session"})])))
     for process in (coordinator, host):

@@ -1,6 +1,7 @@
 """The port as a browser meets it: the page's files, gRPC-Web, and the checks on Origin and Host."""
 
 import struct
+import subprocess
 import time
 
 import neurond
@@ -53,6 +54,25 @@ def test_with_a_token_any_name_serves_but_the_token_guards(start):
             assert (response.status, response.headers["grpc-status"]) == (200, status)
         foreign = spawn(process, authorization="Bearer owner", origin="http://other.example")
         assert foreign.status == 403
+
+
+def test_grpc_web_is_binary_only(start):
+    for process in start(nodes=1):
+        text = "application/grpc-web-text"
+        path = "/neurond.v1.NeuronService/Spawn"
+        refused = process.http("POST", path, "AAAAAAA=", content_type=text)
+        assert refused.status == 415 and b"application/grpc-web+proto" in refused.read()
+        response = spawn(process, accept=text)
+        assert neuron_pb2.SpawnResponse.FromString(next_frame(response)).group.count == 1
+
+
+@pytest.mark.parametrize("version", ["--http1.1", "--http2-prior-knowledge"])
+def test_head_gets_the_headers_alone(start, version):
+    for process in start(nodes=1):
+        for path, status in [("/", "200"), ("/metrics", "200"), ("/none", "404")]:
+            command = ["curl", "-sS", "--noproxy", "*", "--head", version, process.address + path]
+            head = subprocess.run(command, capture_output=True, text=True, check=True, timeout=60)
+            assert head.stdout.split()[1] == status
 
 
 @pytest.mark.parametrize("path", ["/view/../Cargo.toml", "/view/examples/none", "/index.php"])
