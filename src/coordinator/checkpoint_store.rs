@@ -11,10 +11,9 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::sync::Semaphore;
 use uuid::Uuid;
 
-use super::checkpoints::{Title, name_is_taken};
-use super::files;
 use super::limits::MAX_FILE_BYTES;
-use super::snapshot::Snapshot;
+use super::snapshot::{Snapshot, pack, unpack};
+use super::title::{Title, name_is_taken};
 use crate::bucket::{Labels, Location};
 use crate::error::{Error, Kind, Result};
 use crate::plan;
@@ -34,13 +33,17 @@ const LOOKUPS_AT_ONCE: usize = 16;
 
 pub struct CheckpointStore {
     prefix: Location,
+    /// Clusters that share a prefix may use the same request ids, as when a script is run again.
+    cluster: String,
     transfers: Semaphore,
 }
 
 impl CheckpointStore {
-    pub fn new(prefix: Location) -> Self {
+    /// A cluster without a `folder` is a new one at each start.
+    pub fn new(prefix: Location, folder: Option<u64>) -> Self {
         tracing::info!(store = %prefix, "named checkpoints go to the checkpoint store");
-        Self { prefix, transfers: Semaphore::new(TRANSFERS_AT_ONCE) }
+        let cluster = folder.map_or_else(|| Uuid::new_v4().to_string(), |it| it.to_string());
+        Self { prefix, cluster, transfers: Semaphore::new(TRANSFERS_AT_ONCE) }
     }
 
     /// Awaits `snapshot` and stores it, unless an earlier attempt of this request has done so.
@@ -52,7 +55,7 @@ impl CheckpointStore {
     ) -> Result<pb::CheckpointInfo> {
         let writer = match request.request_id.as_str() {
             "" => Uuid::new_v4().to_string(),
-            id => utf8_percent_encode(id, NON_ALPHANUMERIC).to_string(),
+            id => format!("{}-{}", self.cluster, utf8_percent_encode(id, NON_ALPHANUMERIC)),
         };
         let own = |labels: Option<Labels>| {
             described(title, &labels.filter(|it| it.get(WRITER) == Some(&writer))?)
@@ -68,7 +71,7 @@ impl CheckpointStore {
         let _turn = self.transfers.acquire().await;
         let snapshot = snapshot.await?;
         let info = snapshot.cover.info(&title.1)?;
-        let chunks: Vec<_> = files::pack(snapshot).collect();
+        let chunks: Vec<_> = pack(snapshot).collect();
         check_size(chunks.iter().map(|chunk| chunk.len() as u64).sum())?;
         let (object, chunks) = (self.object(title), stream::iter(chunks).map(Ok::<_, Error>));
         match object.write(chunks, labels_of(&info, &writer), request.overwrite).await {
@@ -96,8 +99,7 @@ impl CheckpointStore {
             while let Some(chunk) = chunks.try_next().await? {
                 reader.push(&chunk).map_err(damaged)?;
             }
-            let (_, snapshot) =
-                files::unpack(reader.finish().map_err(damaged)?).await.map_err(damaged)?;
+            let (_, snapshot) = unpack(reader.finish().map_err(damaged)?).await.map_err(damaged)?;
             Ok(Some(snapshot))
         };
         snapshot.await.map_err(|error| blame(&object, error))
