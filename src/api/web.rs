@@ -72,10 +72,11 @@ fn has_media_type(request: &Request, prefix: &str) -> bool {
     media_type.is_some_and(|it| it.as_bytes().starts_with(prefix.as_bytes()))
 }
 
+/// Before another site's page could send gRPC's media type, its browser would ask and be refused.
 fn is_native_grpc(request: &Request) -> bool {
     request.version() == Version::HTTP_2
         && request.method() == Method::POST
-        && !request.headers().contains_key(header::ORIGIN)
+        && has_media_type(request, "application/grpc")
         && !has_media_type(request, "application/grpc-web")
 }
 

@@ -124,7 +124,16 @@ impl Remote {
 
     /// The network of this name, if there is one.
     pub async fn network(&self, name: &str) -> Result<Option<pb::Network>> {
-        let request = pb::GetNetworkRequest { network: name.to_owned() };
+        self.get(name, false).await
+    }
+
+    /// The same, with its links.
+    pub async fn network_in_detail(&self, name: &str) -> Result<Option<pb::Network>> {
+        self.get(name, true).await
+    }
+
+    async fn get(&self, name: &str, details: bool) -> Result<Option<pb::Network>> {
+        let request = pb::GetNetworkRequest { network: name.to_owned(), details };
         match self.client.networks().get_network(request).await {
             Ok(reply) => Ok(Some(reply.into_inner())),
             Err(status) if status.code() == Code::NotFound => Ok(None),
@@ -135,7 +144,7 @@ impl Remote {
     pub async fn existing_network(&self, name: &str) -> Result<pb::Network> {
         let absent =
             || format!("the server has no network `{name}`; `neurond ps` lists its networks");
-        Ok(self.network(name).await?.ok_or_else(absent)?)
+        Ok(self.network_in_detail(name).await?.ok_or_else(absent)?)
     }
 
     pub async fn create(&self, settings: &pb::CreateNetworkRequest) -> Result<()> {

@@ -90,16 +90,19 @@ impl Plan {
         Ok(readings)
     }
 
-    /// The first pairs that may be joined, by position among the first `groups` groups.
-    pub fn links(&self, groups: usize, limit: usize) -> Vec<pb::Link> {
+    /// The first pairs that are joined, by position among the first `groups` groups. Doubts are
+    /// settled as for [`Plan::default_reads`].
+    pub fn links(&self, groups: usize, limit: usize) -> Result<Vec<pb::Link>, Vec<Doubt>> {
         let keys: Vec<_> = self.groups.keys().take(groups).copied().collect();
-        let Some(&last) = keys.last() else { return Vec::new() };
-        let links = (0..).zip(&keys).flat_map(|(source, &key)| {
-            let targets = self.links.outgoing.range((key, 0)..=(key, last));
-            let positions = targets.filter_map(|((_, target), _)| keys.binary_search(target).ok());
-            positions.map(move |target| pb::Link { source, target: target as u32 })
-        });
-        links.take(limit).collect()
+        let last = keys.last().copied().unwrap_or_default();
+        let among = keys.iter().flat_map(|&key| self.links.outgoing.range((key, 0)..=(key, last)));
+        let position = |key| keys.partition_point(|&other| other < key) as u32;
+        let (mut links, mut doubts) = (Vec::new(), Vec::new());
+        for (&pair, &known) in among.take(limit) {
+            links.push(pb::Link { source: position(pair.0), target: position(pair.1) });
+            doubts.extend((known != Some(self.terminated_in(pair))).then(|| self.doubt(pair)));
+        }
+        if doubts.is_empty() { Ok(links) } else { Err(doubts) }
     }
 
     /// The groups that may have synapses into this one.

@@ -4,10 +4,11 @@ import struct
 import subprocess
 import time
 
+import grpc
 import neurond
 import numpy as np
 import pytest
-from neurond.v1 import network_pb2, neuron_pb2
+from neurond.v1 import network_pb2, network_pb2_grpc, neuron_pb2
 
 
 def post(process, path, message, **headers):
@@ -91,13 +92,20 @@ def test_a_watch_outlasts_the_silence_of_its_browser(start):
     assert network_pb2.WatchResponse.FromString(next_frame(watch)).samples[0].values == [3]
 
 
+def test_a_proxy_may_pass_the_origin_on_in_plain_grpc(start):
+    stub = network_pb2_grpc.NetworkServiceStub(grpc.insecure_channel(start(nodes=0)[0].address))
+    origin = [("origin", "http://other.example")]
+    assert stub.GetNetwork(network_pb2.GetNetworkRequest(), metadata=origin).network == "default"
+
+
 def test_a_network_tells_its_links_and_its_loss(start):
-    network = neurond.Client(start(nodes=1)[0].address).network()
-    gone, x, y = (network.spawn(name, "linear") for name in ("gone", "x", "y"))
-    for source in (gone, x):
+    network = neurond.Client(start(nodes=2)[0].address).create_network("net", placement="spread")
+    gone, x, cut, y = (network.spawn(name, "linear", 2) for name in ("gone", "x", "cut", "y"))
+    for source in (gone, x, cut[0]):
         network.connect(source, y)
-    network.terminate(gone)
-    assert [(link.source, link.target) for link in network.describe().links] == [(0, 1)]
-    assert not network.describe().HasField("training_loss")
-    *_, last = network.train(x, y, np.ones((4, 1)), np.zeros((4, 1)), epochs=5)
-    assert network.describe().training_loss == last.loss > 0
+    network.terminate([gone, cut[0]])
+    before = network.describe(details=True)
+    assert [(link.source, link.target) for link in before.links] == [(0, 2)]
+    assert not before.HasField("training_loss")
+    *_, last = network.train(x, y, np.ones((4, 2)), np.zeros((4, 2)), epochs=5)
+    assert network.describe(details=True).training_loss == last.loss > 0

@@ -91,7 +91,7 @@ impl<'a> Canvas<'a> {
         // A file's last step may have deleted the network whose activity this is.
         let network = match activity.is_empty() {
             true => remote.existing_network(name).await?,
-            false => remote.network(name).await?.unwrap_or_default(),
+            false => remote.network_in_detail(name).await?.unwrap_or_default(),
         };
         let models = remote.models().await?;
         activity.spikes.tick_ms = network.dt_ms;

@@ -103,7 +103,7 @@ async fn of_groups(remote: &Remote, network: &pb::Network) -> Result<Graph> {
     let place = |position: u32| groups.binary_search_by_key(&position, |(_, at)| *at).ok();
     let links = network.links.iter();
     let mut pairs: Vec<_> = links.filter_map(|it| place(it.source).zip(place(it.target))).collect();
-    // An older server lists no links.
+    // A network that is being rebuilt lists no links.
     if network.links.is_empty() && network.synapses > 0 {
         pairs
             .extend((0..groups.len()).flat_map(|from| (0..groups.len()).map(move |to| (from, to))));

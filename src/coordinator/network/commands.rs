@@ -122,6 +122,9 @@ impl Network {
             }
             Request::Start(start) => Answer::Start(self.start(start.speed)?),
             Request::Stop(_) => Answer::Stop(self.stop()),
+            Request::GetNetwork(request) if request.details => {
+                Answer::GetNetwork(Box::pin(self.describe_in_detail()).await?)
+            }
             Request::GetNetwork(_) => Answer::GetNetwork(self.describe()),
             Request::Apply(apply) => Answer::Apply(self.apply_all(&apply.commands).await?),
             Request::Run(_)

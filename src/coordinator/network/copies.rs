@@ -10,7 +10,7 @@ use crate::coordinator::export::Export;
 use crate::coordinator::handle::{Handle, task_panicked};
 use crate::coordinator::jobs::Replacement;
 use crate::coordinator::ledger::Pledge;
-use crate::coordinator::limits::{MAX_DESCRIBED_GROUPS, MAX_DESCRIBED_LINKS};
+use crate::coordinator::limits::MAX_DESCRIBED_GROUPS;
 use crate::coordinator::request::Answer;
 use crate::coordinator::shards::Shards;
 use crate::coordinator::snapshot::Snapshot;
@@ -185,7 +185,6 @@ impl Network {
         let mut description = pb::Network {
             network: self.name.clone(),
             groups: built.plan.groups(MAX_DESCRIBED_GROUPS),
-            links: built.plan.links(MAX_DESCRIBED_GROUPS, MAX_DESCRIBED_LINKS),
             running: clock.speed.is_some(),
             speed: clock.speed.unwrap_or_default(),
             time_ms: built.plan.time_ms(built.tally.now),

@@ -10,7 +10,7 @@ use super::clock::{Due, Mover, Outcome};
 use super::commands::Origin;
 use super::feeding::Feeding;
 use super::recovery::Awaited;
-use super::{Nested, Network, values};
+use super::{Nested, Network};
 use crate::coordinator::jobs::{Caller, Lane};
 use crate::coordinator::request::Answer;
 use crate::coordinator::retries::Claim;
@@ -213,22 +213,9 @@ impl Network {
         let _ = self.shards.call(&self.shards.all(), Order::Advance(release)).await;
     }
 
-    /// Asks the shards about any wiring that the plan is not sure of.
     async fn default_reads(&mut self, feed: &Feed) -> Result<Vec<Reading>> {
-        loop {
-            let doubts = match self.plan.default_reads(feed) {
-                Ok(reads) => return feed.check_reply(&reads).map(|()| reads),
-                Err(doubts) => doubts,
-            };
-            for doubt in &doubts {
-                self.shards.ask(&doubt.step.shards, doubt.step.order.clone());
-            }
-            for doubt in &doubts {
-                let replies = self.shards.replies(&doubt.step.shards).await?;
-                self.plan.settle(doubt, values::listed(replies).any(|found| !found.is_empty()));
-            }
-            self.plan.commit();
-        }
+        let reads = self.without_doubts(|plan| plan.default_reads(feed)).await?;
+        feed.check_reply(&reads).map(|()| reads)
     }
 }
 

@@ -5,6 +5,7 @@ use crate::coordinator::limits::{MAX_DESCRIBED_GROUPS, MAX_DESCRIBED_LINKS};
 use crate::coordinator::shards::Shards;
 use crate::coordinator::stored::Tally;
 use crate::coordinator::sync::lock;
+use crate::error::Result;
 use crate::plan::Plan;
 use crate::proto::v1 as pb;
 
@@ -20,8 +21,6 @@ impl Network {
         summary.ephemeral = self.is_ephemeral;
         set_content(summary, &self.plan, &self.journal.tally);
         summary.time_ms = self.now_ms;
-        let is_latest = |&(epochs, _): &(u64, f64)| epochs == summary.trained_epochs;
-        summary.training_loss = self.last_loss.filter(is_latest).map(|(_, loss)| loss);
         let is_moving = self.started.is_some() && self.cramp.is_none();
         summary.running = is_moving || self.observers.next_end().is_some();
         summary.speed = self.speed();
@@ -51,8 +50,14 @@ impl Network {
     pub(super) fn describe(&mut self) -> pb::Network {
         self.commit();
         let groups = self.plan.groups(MAX_DESCRIBED_GROUPS);
-        let links = self.plan.links(MAX_DESCRIBED_GROUPS, MAX_DESCRIBED_LINKS);
-        pb::Network { groups, links, ..lock(&self.status.summary).0.clone() }
+        pb::Network { groups, ..lock(&self.status.summary).0.clone() }
+    }
+
+    pub(super) async fn describe_in_detail(&mut self) -> Result<pb::Network> {
+        let ask = |plan: &mut Plan| plan.links(MAX_DESCRIBED_GROUPS, MAX_DESCRIBED_LINKS);
+        let links = persist!(self, self.without_doubts(ask).await)?;
+        let latest = self.last_loss.filter(|&(epochs, _)| epochs == self.plan.epochs());
+        Ok(pb::Network { links, training_loss: latest.map(|(_, loss)| loss), ..self.describe() })
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Network;
 use crate::error::Result;
 use crate::order::{Listed, Order, Reply, ShardId, Share};
-use crate::plan::Reading;
+use crate::plan::{Doubt, Plan, Reading};
 use crate::proto::v1 as pb;
 
 pub fn in_a_row(readings: &[Reading]) -> u64 {
@@ -36,6 +36,27 @@ pub fn listed(replies: Vec<(ShardId, Reply)>) -> impl Iterator<Item = Vec<Listed
 }
 
 impl Network {
+    /// Has the plan answer, after asking the shards about any wiring that it is not sure of.
+    pub(super) async fn without_doubts<T>(
+        &mut self,
+        ask: impl Fn(&mut Plan) -> std::result::Result<T, Vec<Doubt>>,
+    ) -> Result<T> {
+        loop {
+            let doubts = match ask(&mut self.plan) {
+                Ok(answer) => return Ok(answer),
+                Err(doubts) => doubts,
+            };
+            for doubt in &doubts {
+                self.shards.ask(&doubt.step.shards, doubt.step.order.clone());
+            }
+            for doubt in &doubts {
+                let replies = self.shards.replies(&doubt.step.shards).await?;
+                self.plan.settle(doubt, listed(replies).any(|found| !found.is_empty()));
+            }
+            self.plan.commit();
+        }
+    }
+
     /// One round trip, however many readings there are.
     pub(super) async fn read(&mut self, readings: &[Reading]) -> Result<Vec<pb::Output>> {
         for Reading { neurons, quantity, shards, .. } in readings {

@@ -166,7 +166,7 @@ export class NetworkModel {
 
   async #describe() {
     /** @type {Network} */
-    const network = await this.call("GetNetwork");
+    const network = await this.call("GetNetwork", { details: true });
     const [before, elapsedMs] = [this.network, performance.now() - this.#describedAt];
     this.network = network;
     this.#describedAt += elapsedMs;

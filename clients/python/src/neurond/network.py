@@ -400,9 +400,9 @@ class Network:
 
     # Looking
 
-    def describe(self) -> network_pb2.Network:
-        """The network's clock, counts, groups and nodes."""
-        return self._call(self._networks.GetNetwork, network_pb2.GetNetworkRequest)
+    def describe(self, *, details: bool = False) -> network_pb2.Network:
+        """The network's clock, counts, groups and nodes; with `details`, its links and loss."""
+        return self._call(self._networks.GetNetwork, network_pb2.GetNetworkRequest, details=details)
 
     def group(self, name: str) -> Group:
         """One of the first 1,000 groups, by its name or UUID."""
