@@ -72,6 +72,8 @@ pub struct Shard {
     garbage: u64,
     /// Scratch for a step's rows: for a Stimulate one neuron's values, and for a Pass each place's.
     fed: Spare<Vec<f32>>,
+    /// Kept for the copies that take part of a batch, since fresh memory is slow.
+    understudies_rooms: Spare<Vec<level::Room>>,
     /// Roughly the nanoseconds that a row of the last batch took.
     row_cost: u64,
     job: Option<Box<tick::Job>>,
@@ -93,6 +95,7 @@ impl Shard {
             stored: 0,
             garbage: 0,
             fed: Spare::default(),
+            understudies_rooms: Spare::default(),
             row_cost: 0,
             job: None,
             restoring: None,

@@ -19,6 +19,9 @@ use crate::{
     order::{Combine, Fault},
 };
 
+/// Sums become outputs so many at a time, which stay in the nearest cache meanwhile.
+const VALUES_AT_ONCE: usize = 4096;
+
 /// By (the block's Connect, the block).
 type Queues = BTreeMap<(u32, u32), Vec<Waiting>>;
 
@@ -113,9 +116,29 @@ impl Levels {
         scratch.values.clear();
         scratch.values.resize(due.len() * lanes, 0.0);
         self.combine_inputs::<SINGLE>(due, scratch);
+        let (mut due, mut rest) = (due, &mut scratch.values[..]);
+        while !due.is_empty() {
+            let run;
+            (run, due) = due.split_at(self.like_cells(due, (VALUES_AT_ONCE / lanes).max(1)));
+            let values;
+            (values, rest) = rest.split_at_mut(run.len() * lanes);
+            self.finish(run, values, lanes, tick, outcome);
+        }
+    }
+
+    /// Takes like cells from their sums to their outputs.
+    #[inline(always)]
+    fn finish(
+        &mut self,
+        run: &[u32],
+        values: &mut [f32],
+        lanes: usize,
+        tick: u64,
+        outcome: &mut Outcome,
+    ) {
         let mut failed = Vec::new();
-        for (index, &slot) in due.iter().enumerate() {
-            let values = &mut scratch.values[index * lanes..][..lanes];
+        for (index, &slot) in run.iter().enumerate() {
+            let values = &mut values[index * lanes..][..lanes];
             self.add_own_inputs(slot, values);
             if !all_finite(values) {
                 for (lane, value) in values.iter_mut().enumerate().filter(|(_, x)| !x.is_finite()) {
@@ -125,10 +148,17 @@ impl Levels {
             }
             outcome.work += (20 + u64::from(self.inputs.get(slot).synapses / 8)) * lanes as u64;
         }
-        self.activate(due, &mut scratch.values, lanes);
-        failed.into_iter().for_each(|at| scratch.values[at] = f32::NAN);
-        for (index, &slot) in due.iter().enumerate() {
-            self.emit(slot, &mut scratch.values[index * lanes..][..lanes], tick, outcome);
+        let first = run[0] as usize;
+        let (traits, shape) = (self.cells.traits[first], self.cells.shape[first]);
+        if traits.duty == Duty::Leaky {
+            run.iter().zip(&mut *values).for_each(|(&slot, x)| *x = self.leak(slot, *x));
+        }
+        if !matches!(traits.duty, Duty::Dendrite(_)) {
+            level(traits.activation).activate_lanes(values, lanes, shape);
+        }
+        failed.into_iter().for_each(|at| values[at] = f32::NAN);
+        for (index, &slot) in run.iter().enumerate() {
+            self.emit(slot, &mut values[index * lanes..][..lanes], tick, outcome);
         }
     }
 
@@ -284,30 +314,20 @@ impl Levels {
         stimulus.fold(values, |levels, stimulus| ((levels + spikes) + stimulus) + bias);
     }
 
-    /// Turns inputs into outputs, with one call for each run of like cells.
+    /// How many of the first cells one call can activate: up to `most`, or a whole softmax group.
     #[inline(always)]
-    fn activate(&mut self, due: &[u32], values: &mut [f32], lanes: usize) {
-        let mut start = 0;
-        while let Some(&first) = due.get(start) {
-            let cells = &self.cells;
-            let (traits, shape) = (cells.traits[first as usize], cells.shape[first as usize]);
-            let group = |slot| (traits.duty == Duty::Softmax).then(|| cells.softmax_group(slot));
-            let first_group = group(first);
-            let alike = |&&slot: &&u32| {
-                cells.traits[slot as usize] == traits
-                    && cells.shape[slot as usize] == shape
-                    && group(slot) == first_group
-            };
-            let end = start + due[start..].iter().take_while(alike).count();
-            let (run, values) = (&due[start..end], &mut values[start * lanes..end * lanes]);
-            if traits.duty == Duty::Leaky {
-                run.iter().zip(&mut *values).for_each(|(&slot, x)| *x = self.leak(slot, *x));
-            }
-            if !matches!(traits.duty, Duty::Dendrite(_)) {
-                level(traits.activation).activate_lanes(values, lanes, shape);
-            }
-            start = end;
-        }
+    fn like_cells(&self, due: &[u32], most: usize) -> usize {
+        let cells = &self.cells;
+        let (traits, shape) = (cells.traits[due[0] as usize], cells.shape[due[0] as usize]);
+        let group = |slot| (traits.duty == Duty::Softmax).then(|| cells.softmax_group(slot));
+        let first_group = group(due[0]);
+        let alike = |&&slot: &&u32| {
+            cells.traits[slot as usize] == traits
+                && cells.shape[slot as usize] == shape
+                && group(slot) == first_group
+        };
+        let most = if first_group.is_some() { due.len() } else { most };
+        due.iter().take(most).take_while(alike).count()
     }
 
     /// Moves a leaky cell's state towards its input, and keeps it due while it moves.

@@ -69,6 +69,13 @@ impl Lanes {
         self.count = if rows == 1 { 1 } else { rows.next_multiple_of(ALIGNMENT) };
     }
 
+    /// Swaps its memory for other, between steps.
+    pub fn swap_room(&mut self, room: &mut Vec<f32>) {
+        self.begin(1);
+        room.clear();
+        std::mem::swap(&mut self.values, room);
+    }
+
     /// Keeps a value for each lane until the step ends. Outside a batch there is nothing to keep.
     #[inline]
     pub fn keep(&mut self, values: &[f32]) -> Series {

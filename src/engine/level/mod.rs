@@ -48,7 +48,20 @@ pub struct Levels {
     passed_once: Vec<u32>,
 }
 
+/// The memory that a step works in.
+#[derive(Default)]
+pub struct Room {
+    scratch: evaluate::Scratch,
+    lanes: Vec<f32>,
+}
+
 impl Levels {
+    /// Only between steps.
+    pub fn swap_room(&mut self, room: &mut Room) {
+        std::mem::swap(&mut self.scratch.0, &mut room.scratch);
+        self.lanes.swap_room(&mut room.lanes);
+    }
+
     /// Starts a step of one tick, or of several taken as a batch.
     #[inline]
     pub fn begin_step(&mut self, rows: usize) {

@@ -39,8 +39,12 @@ impl Shard {
         let samples = job.result.samples.iter_mut();
         let mut sampled: Vec<_> = samples.map(|share| std::mem::take(&mut share.values)).collect();
         let mut understudies = Vec::new();
-        for _ in 0..copies {
-            understudies.push((self.clone(), job.clone()));
+        let mut rooms = std::mem::take(&mut self.understudies_rooms.0);
+        rooms.resize_with(rooms.len().max(copies as usize), Default::default);
+        for room in &mut rooms[..copies as usize] {
+            let mut copy = self.clone();
+            copy.neurons.levels.swap_room(room);
+            understudies.push((copy, job.clone()));
             self.resume(self.now + rows);
         }
         // The shard itself comes first, so that its own thread, which has it in cache, takes it.
@@ -60,7 +64,11 @@ impl Shard {
                 .for_each(|(all, share)| all.extend(&share.values));
         }
         job.result.samples.iter_mut().zip(sampled).for_each(|(share, all)| share.values = all);
-        understudies.iter().for_each(|(_, other)| job.note(other.result.fault));
+        for ((copy, other), room) in understudies.iter_mut().zip(&mut rooms) {
+            job.note(other.result.fault);
+            copy.neurons.levels.swap_room(room);
+        }
+        self.understudies_rooms.0 = rooms;
     }
 
     fn step_alone(&mut self, advance: &Advance, job: &mut Job, rows: u64) {
