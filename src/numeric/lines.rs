@@ -90,3 +90,13 @@ pub fn cut(offsets: &Range<usize>) -> (Range<usize>, [(usize, u16); 2]) {
         (first + 1..last, [(first, from), (last, until)])
     }
 }
+
+/// The positions of the set bits, ascending.
+#[inline(always)]
+pub fn ones(mut bits: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = (bits != 0).then_some(bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        position
+    })
+}

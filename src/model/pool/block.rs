@@ -8,7 +8,7 @@ use super::drive::Drive;
 use crate::model::Variable;
 
 /// The slots in a block. A parameter is stored once for each block in which it is uniform, so this
-/// bounds both the cost of an edit and how far one odd neuron slows its neighbours.
+/// bounds the cost of an edit.
 pub const BLOCK: usize = 512;
 
 /// One neuron's parameters.
@@ -39,8 +39,8 @@ pub struct Block<const COEFFICIENTS: usize> {
     /// made and then set without the block ever counting as varied.
     stale: Option<Range<usize>>,
     pub coefficients: [Column<f32>; COEFFICIENTS],
-    /// Whether every coefficient is.
-    pub uniform: bool,
+    /// A bit for each line with a coefficient that is not the first neuron's.
+    pub odd_lines: u32,
     pub currents: Column<f32>,
     pub drive: Option<Box<Drive>>,
 }
@@ -53,7 +53,7 @@ impl<const COEFFICIENTS: usize> Block<COEFFICIENTS> {
             parameters: variables.iter().map(|entry| Column::uniform(entry.default)).collect(),
             stale: None,
             coefficients: std::array::from_fn(|_| Column::default()),
-            uniform: true,
+            odd_lines: 0,
             currents: Column::default(),
             drive: None,
         }
@@ -91,7 +91,9 @@ impl<const COEFFICIENTS: usize> Block<COEFFICIENTS> {
         } else {
             self.derive_each(stale.start..stale.end.min(self.len), derive);
         }
-        self.uniform = self.coefficients.iter().all(Column::is_uniform);
+        let odd =
+            self.coefficients.iter().map(|column| column.lines_unlike(column.get(0), self.len));
+        self.odd_lines = odd.fold(0, |all, lines| all | lines);
         self.currents.compact(self.len);
         let [.., rates, weights] = &self.parameters[..] else { unreachable!("all have a drive") };
         self.drive = Drive::new(rates, weights, self.len, self.dt_ms).map(Box::new);
@@ -138,7 +140,10 @@ mod tests {
         for (value, uniform) in [(5.0, true), (6.0, false), (5.0, true)] {
             block.set(1, 7..8, Fill::Same(value));
             block.refresh(derive);
-            assert_eq!((block.uniform, block.parameters[1].is_uniform()), (uniform, uniform));
+            assert_eq!(
+                (block.odd_lines == 0, block.parameters[1].is_uniform()),
+                (uniform, uniform)
+            );
             assert_eq!([7, 8].map(|offset| block.coefficients[0].get(offset)), [value as f32, 5.0]);
         }
     }

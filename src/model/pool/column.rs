@@ -59,6 +59,15 @@ impl<T: Pod> Column<T> {
         &mut self.each[offsets]
     }
 
+    /// A bit for each line of the first `len` slots that holds anything but `usual`.
+    pub fn lines_unlike(&self, usual: T, len: usize) -> u32 {
+        if self.is_uniform() && identical(self.rest, usual) {
+            return 0;
+        }
+        let differs = |&line: &usize| self.line(line).iter().any(|&it| !identical(it, usual));
+        (0..len.div_ceil(LANES)).filter(differs).fold(0, |lines, line| lines | 1 << line)
+    }
+
     /// Goes back to one value if the first `len` slots are equal.
     pub fn compact(&mut self, len: usize) {
         let first = self.get(0);

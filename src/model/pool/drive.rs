@@ -8,7 +8,7 @@ use fearless_simd::{dispatch, f32x16, mask32x16, u32x16};
 use super::column::Column;
 use super::dynamics::Tick;
 use crate::model::Variable;
-use crate::numeric::lines::{LANES, Lines, cut};
+use crate::numeric::lines::{LANES, Lines, cut, ones};
 use crate::numeric::poisson::{self, MAX_INVERTED_MEAN, Table};
 use crate::numeric::random::{Draws, Purpose};
 use crate::numeric::simd::level;
@@ -42,7 +42,12 @@ pub struct Drive {
 #[derive(Clone)]
 enum Means {
     Uniform(Table),
-    Varied { means: Column<f64>, zeros: Column<f64> },
+    /// Only the `driven` lines are drawn for, since an experiment often drives a scattered few.
+    Varied {
+        means: Column<f64>,
+        zeros: Column<f64>,
+        driven: u32,
+    },
 }
 
 /// Which events to add to a column, and as what.
@@ -66,7 +71,8 @@ impl Drive {
             Means::Uniform(Table::new(light(0)))
         } else {
             let zeros = collect(len, |offset| poisson::words_for_zero(light(offset)));
-            Means::Varied { means: collect(len, light), zeros }
+            let means = collect(len, light);
+            Means::Varied { driven: means.lines_unlike(0.0, len), means, zeros }
         };
         let heavy = (0..len).map(|offset| (offset, mean(offset)));
         let heavy = heavy.filter(|&(_, mean)| mean > MAX_INVERTED_MEAN).collect();
@@ -102,7 +108,14 @@ impl Drive {
         }
         let (byte, (whole, ends)) = ((now.tick % TICKS_PER_DRAW) as u32, cut(&offsets));
         dispatch!(level(), simd => {
-            self.add_drawn(simd, share, column, whole, u16::MAX, byte);
+            match self.means {
+                Means::Varied { driven, .. } if driven != u32::MAX => {
+                    for line in ones(driven).filter(|line| whole.contains(line)) {
+                        self.add_drawn(simd, share, column, line..line + 1, u16::MAX, byte);
+                    }
+                }
+                _ => self.add_drawn(simd, share, column, whole, u16::MAX, byte),
+            }
             for (line, active) in ends {
                 if active != 0 {
                     self.add_drawn(simd, share, column, line..line + 1, active, byte);
@@ -144,10 +157,12 @@ impl Drive {
                     *counts = *table.invert(words);
                 }
             }
-            Means::Varied { means, zeros } => {
-                for (line, (counts, neurons)) in self.counts.iter_mut().zip(neurons).enumerate() {
-                    let words = draws.moment_words(u32x16::simd_from(simd, *neurons), group, 0);
-                    *counts = *poisson::invert_varied(&means.line(line), &zeros.line(line), words);
+            Means::Varied { means, zeros, driven } => {
+                for line in ones(*driven) {
+                    let words =
+                        draws.moment_words(u32x16::simd_from(simd, neurons[line]), group, 0);
+                    self.counts[line] =
+                        *poisson::invert_varied(&means.line(line), &zeros.line(line), words);
                 }
             }
         }

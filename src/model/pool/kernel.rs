@@ -39,7 +39,7 @@ impl<const STATES: usize, const COEFFICIENTS: usize> Pass<'_, STATES, COEFFICIEN
         let (whole, ends) = cut(offsets);
         let mut marked_lines = 0;
         if !whole.is_empty() {
-            marked_lines = if self.block.uniform && self.block.currents.is_uniform() {
+            marked_lines = if self.block.odd_lines == 0 && self.block.currents.is_uniform() {
                 dispatch!(level(), simd => self.run::<_, D, true>(simd, whole, u16::MAX, marks))
             } else {
                 self.run_any::<D>(whole, u16::MAX, marks)
@@ -81,14 +81,18 @@ impl<const STATES: usize, const COEFFICIENTS: usize> Pass<'_, STATES, COEFFICIEN
         let (neurons, marks) =
             (&self.neurons[self.first_line..][..lines.end], &mut marks[..lines.end]);
         let mut current = f32x16::splat(simd, block.currents.get(0));
-        let mut coefficients = [current; COEFFICIENTS];
-        for (vector, column) in coefficients.iter_mut().zip(&block.coefficients) {
+        let mut usual = [current; COEFFICIENTS];
+        for (vector, column) in usual.iter_mut().zip(&block.coefficients) {
             *vector = f32x16::splat(simd, column.get(0));
         }
+        let (odd_lines, has_currents) = (block.odd_lines, !block.currents.is_uniform());
         let mut marked_lines = 0;
         for line in lines {
-            if !PLAIN {
+            if !PLAIN && has_currents {
                 current = f32x16::simd_from(simd, block.currents.line(line));
+            }
+            let mut coefficients = usual;
+            if !PLAIN && odd_lines >> line & 1 == 1 {
                 for (vector, column) in coefficients.iter_mut().zip(&block.coefficients) {
                     *vector = f32x16::simd_from(simd, column.line(line));
                 }

@@ -10,7 +10,7 @@ use super::dynamics::{DriveInto, Dynamics, Moment, Place, Tick, wide};
 use super::kernel::{Marks, Pass, flush_negligible};
 use super::schedule::Schedule;
 use super::{Fill, Pool};
-use crate::numeric::lines::{LANES, Lines};
+use crate::numeric::lines::{LANES, Lines, ones};
 
 /// Negligible state is zeroed in the ticks that are multiples of this.
 const FLUSH_INTERVAL: u64 = 32;
@@ -48,15 +48,6 @@ fn by_block(slots: &Range<u32>) -> impl DoubleEndedIterator<Item = (usize, Range
             (index, start.max(base) - base..end.min(base + BLOCK) - base)
         })
         .filter(|(_, offsets)| !offsets.is_empty())
-}
-
-/// The positions of the set bits, ascending.
-fn ones(mut bits: u32) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let position = (bits != 0).then_some(bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        position
-    })
 }
 
 impl<D: Dynamics<STATES, COEFFICIENTS>, const STATES: usize, const COEFFICIENTS: usize>

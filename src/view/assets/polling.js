@@ -2,11 +2,11 @@
 
 export const POLL_MS = 1000;
 
-const USUAL = { pollMs: POLL_MS, holdMs: 0, frameMs: 80, isFrugal: false };
-const FRUGAL = { pollMs: 2500, holdMs: 500, frameMs: 500, isFrugal: true };
+const USUAL = { pollMs: POLL_MS, holdMs: 0, restMs: POLL_MS, frameMs: 80, isFrugal: false };
+const FRUGAL = { pollMs: 3000, holdMs: 1000, restMs: 2000, frameMs: 1000, isFrugal: true };
 const NOTICEABLE_MS = 100;
 
-/** Records are held for `holdMs`, and then taken in together. */
+/** Records are held for `holdMs`, and then taken in together. Streams are `restMs` apart. */
 export const tempo = { ...USUAL };
 
 /** A network that runs flat out, or lags, wants the processor that the page would take.

@@ -1,6 +1,6 @@
 // Keeps one Watch open, across changes of what is wanted and breaks in the connection.
 
-import { POLL_MS, pause, tempo } from "./polling.js";
+import { pause, tempo } from "./polling.js";
 
 /** @import { Records } from "./types.js" */
 
@@ -51,7 +51,7 @@ export class Watcher {
       }
       attempt.abort();
       answered();
-      await pause(POLL_MS);
+      await pause(tempo.restMs);
     }
   }
 
