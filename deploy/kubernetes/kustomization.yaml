@@ -11,4 +11,4 @@ labels:
   - pairs: {app.kubernetes.io/name: neurond}
 images:
   # Build deploy/Dockerfile, push it, and name it here. The default can be pulled from nowhere.
-  - {name: neurond, newName: registry.invalid/neurond, newTag: 0.1.0}
+  - {name: neurond, newName: registry.invalid/neurond, newTag: 0.2.0}
