@@ -110,8 +110,8 @@ impl Shard {
             };
             population.pool_mut().set(stretch.slots.clone(), &[(variable, fill)]);
         }
-        for (column, state) in population.pool_mut().state_mut().into_iter().enumerate() {
-            let state = &mut state[stretch.slots.start as usize..];
+        let columns = population.pool_mut().state_mut(stretch.slots.clone());
+        for (column, state) in columns.into_iter().enumerate() {
             state.iter_mut().zip(values(&state_name(column))).for_each(|(to, x)| *to = x as f32);
         }
         let set = |name| stretch.slots.clone().zip(values(name)).filter(|(_, x)| *x != 0.0);

@@ -31,7 +31,7 @@ impl Parameters<'_> {
 
 #[derive(Clone)]
 pub struct Block<const COEFFICIENTS: usize> {
-    pub len: usize,
+    len: usize,
     dt_ms: f64,
     /// By variable. The entries of state variables are not used.
     parameters: Box<[Column<f64>]>,
@@ -41,6 +41,8 @@ pub struct Block<const COEFFICIENTS: usize> {
     pub coefficients: [Column<f32>; COEFFICIENTS],
     /// A bit for each line with a coefficient that is not the first neuron's.
     pub odd_lines: u32,
+    /// A bit for each line in which a [fleeting](super::Dynamics::FLEETING) column may not be 0.
+    pub stirred_lines: u32,
     pub currents: Column<f32>,
     pub drive: Option<Box<Drive>>,
 }
@@ -54,8 +56,17 @@ impl<const COEFFICIENTS: usize> Block<COEFFICIENTS> {
             stale: None,
             coefficients: std::array::from_fn(|_| Column::default()),
             odd_lines: 0,
+            stirred_lines: 0,
             currents: Column::default(),
             drive: None,
+        }
+    }
+
+    /// New slots must then be set.
+    pub fn set_len(&mut self, len: usize) {
+        // What was derived covers the slots that go.
+        if len < std::mem::replace(&mut self.len, len) {
+            self.stale.get_or_insert(len..len);
         }
     }
 

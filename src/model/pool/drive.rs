@@ -37,6 +37,8 @@ pub struct Drive {
     counts: Lines<u32>,
     /// The seed and the group of ticks that `counts` is for.
     drawn: Option<(u64, u64)>,
+    /// A bit for each line of `counts` that may hold an event.
+    eventful: u32,
 }
 
 #[derive(Clone)]
@@ -80,7 +82,7 @@ impl Drive {
         let signs = [false, true].map(|sign| (0..len).any(|at| (weights.get(at) < 0.0) == sign));
         let mut counts = Lines::default();
         counts.resize(len);
-        Some(Self { means, heavy, weights, signs, counts, drawn: None })
+        Some(Self { means, heavy, weights, signs, counts, drawn: None, eventful: u32::MAX })
     }
 
     #[inline(always)]
@@ -93,6 +95,7 @@ impl Drive {
     }
 
     /// Adds the events of a tick to `column`. It and `neurons` start at the block's first slot.
+    /// Returns a bit for each line that may have got some.
     pub fn add(
         &mut self,
         share: Share,
@@ -100,21 +103,24 @@ impl Drive {
         neurons: &[[u32; LANES]],
         offsets: Range<usize>,
         now: Tick,
-    ) {
+    ) -> u32 {
         let draws = Draws::new(now.seed, Purpose::Poisson, 0);
         let group = now.tick / TICKS_PER_DRAW;
         if self.drawn.replace((now.seed, group)) != Some((now.seed, group)) {
             dispatch!(level(), simd => self.draw(simd, &draws, neurons, group));
         }
+        let mut lines = self.eventful;
+        if lines == 0 && self.heavy.is_empty() {
+            return 0;
+        }
         let (byte, (whole, ends)) = ((now.tick % TICKS_PER_DRAW) as u32, cut(&offsets));
         dispatch!(level(), simd => {
-            match self.means {
-                Means::Varied { driven, .. } if driven != u32::MAX => {
-                    for line in ones(driven).filter(|line| whole.contains(line)) {
-                        self.add_drawn(simd, share, column, line..line + 1, u16::MAX, byte);
-                    }
+            if lines == u32::MAX {
+                self.add_drawn(simd, share, column, whole, u16::MAX, byte);
+            } else {
+                for line in ones(lines).filter(|line| whole.contains(line)) {
+                    self.add_drawn(simd, share, column, line..line + 1, u16::MAX, byte);
                 }
-                _ => self.add_drawn(simd, share, column, whole, u16::MAX, byte),
             }
             for (line, active) in ends {
                 if active != 0 {
@@ -128,7 +134,9 @@ impl Drive {
             let count = poisson::reject(mean, &draws, neurons.as_flattened()[offset], now.tick);
             let amount = count as f32 * share.of(self.weights.get(offset));
             column.as_flattened_mut()[offset] -= 0.0 - amount;
+            lines |= 1 << (offset / LANES);
         }
+        lines
     }
 
     #[inline(always)]
@@ -158,11 +166,14 @@ impl Drive {
                 }
             }
             Means::Varied { means, zeros, driven } => {
+                self.eventful = 0;
                 for line in ones(*driven) {
                     let words =
                         draws.moment_words(u32x16::simd_from(simd, neurons[line]), group, 0);
-                    self.counts[line] =
-                        *poisson::invert_varied(&means.line(line), &zeros.line(line), words);
+                    let counts =
+                        poisson::invert_varied(&means.line(line), &zeros.line(line), words);
+                    self.counts[line] = *counts;
+                    self.eventful |= u32::from(counts.simd_eq(0).any_false()) << line;
                 }
             }
         }

@@ -28,6 +28,9 @@ pub trait Dynamics<const STATES: usize, const COEFFICIENTS: usize>: 'static {
     const DRIVE: DriveInto;
     /// A column to which the number of scheduled spikes is added before the tick.
     const SCHEDULE: Option<usize> = None;
+    /// A bit for each column that is 0 in nearly all neurons, and that `advance` then leaves at 0.
+    /// No variable, channel or schedule may live in one.
+    const FLEETING: u32 = 0;
 
     fn coefficients(parameters: Parameters<'_>) -> [f32; COEFFICIENTS];
 

@@ -57,7 +57,7 @@ pub trait Pool: Send {
     /// is. Checkpoints store them by position, so changing a model's columns needs a migration.
     fn state(&self) -> Vec<&[f32]>;
 
-    fn state_mut(&mut self) -> Vec<&mut [f32]>;
+    fn state_mut(&mut self, slots: Range<u32>) -> Vec<&mut [f32]>;
 
     fn spike_ticks(&self, slot: u32) -> &[u64];
 

@@ -69,6 +69,15 @@ impl<D: Dynamics<STATES, COEFFICIENTS>, const STATES: usize, const COEFFICIENTS:
         for (column, value) in self.state.iter_mut().zip(values) {
             column.as_flattened_mut()[slot] = value;
         }
+        self.stir(slot / BLOCK, 1 << (slot % BLOCK / LANES));
+    }
+
+    /// Notes that the fleeting columns of these lines may have been written.
+    #[inline(always)]
+    fn stir(&mut self, block: usize, lines: u32) {
+        if D::FLEETING != 0 {
+            self.blocks[block].stirred_lines |= lines;
+        }
     }
 
     fn write(&mut self, place: Place, slot: usize, value: f64) {
@@ -95,7 +104,7 @@ impl<D: Dynamics<STATES, COEFFICIENTS>, const STATES: usize, const COEFFICIENTS:
         let dt_ms = self.dt_ms;
         self.blocks.resize_with(len.div_ceil(BLOCK), || Block::new(D::VARIABLES, dt_ms));
         for (index, block) in self.blocks.iter_mut().enumerate().skip(first_changed) {
-            block.len = BLOCK.min(len - index * BLOCK);
+            block.set_len(BLOCK.min(len - index * BLOCK));
         }
     }
 
@@ -141,7 +150,8 @@ impl<D: Dynamics<STATES, COEFFICIENTS>, const STATES: usize, const COEFFICIENTS:
         {
             let ((share, column), first) = (into, index * BLOCK / LANES);
             let (column, neurons) = (&mut self.state[column][first..], &self.ordinals[first..]);
-            drive.add(share, column, neurons, offsets.clone(), now);
+            let lines = drive.add(share, column, neurons, offsets.clone(), now);
+            self.stir(index, lines);
         }
     }
 
@@ -171,9 +181,11 @@ impl<D: Dynamics<STATES, COEFFICIENTS>, const STATES: usize, const COEFFICIENTS:
             state: &mut self.state,
             neurons: &self.ordinals,
             first_line: base / LANES,
+            stirred_lines: self.blocks[index].stirred_lines,
             now,
         };
         let mut lines = pass.advance::<D>(&offsets, &mut marks);
+        self.blocks[index].stirred_lines = pass.stirred_lines;
         let mut forced_marks = Marks::default();
         for offset in forced.iter().map(|&slot| slot as usize - base) {
             forced_marks[offset / LANES] |= 1 << (offset % LANES);
@@ -331,8 +343,10 @@ impl<D: Dynamics<STATES, COEFFICIENTS>, const STATES: usize, const COEFFICIENTS:
         self.state.iter().map(|column| column.as_flattened()).collect()
     }
 
-    fn state_mut(&mut self) -> Vec<&mut [f32]> {
-        self.state.iter_mut().map(|column| column.as_flattened_mut()).collect()
+    fn state_mut(&mut self, slots: Range<u32>) -> Vec<&mut [f32]> {
+        by_block(&slots).for_each(|(index, _)| self.stir(index, u32::MAX));
+        let slots = slots.start as usize..slots.end as usize;
+        self.state.iter_mut().map(|column| &mut column.as_flattened_mut()[slots.clone()]).collect()
     }
 
     fn spike_ticks(&self, slot: u32) -> &[u64] {

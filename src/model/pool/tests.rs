@@ -111,6 +111,50 @@ fn new_neurons_read_as_their_defaults_after_a_truncation() {
 }
 
 #[test]
+fn a_neuron_that_alone_is_driven_acts_as_among_equals() {
+    for model in spiking_models() {
+        for rate in [500.0, 6000.0, 1e6] {
+            let settings = [("poisson_rate", rate), lively(model)[1]];
+            let mut bench = Bench::new(model.name, 64, &[]);
+            bench.set(21..22, &settings);
+            let expected = history(&mut Bench::new(model.name, 64, &settings), 21, 64);
+            assert!(history(&mut bench, 21, 64) == expected, "{} at {rate} Hz", model.name);
+        }
+    }
+}
+
+#[test]
+fn a_truncation_does_not_disturb_the_neurons_that_stay() {
+    for model in spiking_models() {
+        for driven in [0..110, 3..110, 10..110] {
+            let mut whole = Bench::new(model.name, 110, &[]);
+            whole.set(driven, &lively(model));
+            whole.run(5);
+            let mut cut = whole.clone();
+            cut.pool.truncate(10);
+            assert!(history(&mut cut, 5, 10) == history(&mut whole, 5, 110), "{}", model.name);
+        }
+    }
+}
+
+#[test]
+fn copied_state_goes_on_as_the_original_does() {
+    for model in spiking_models() {
+        let [mut original, mut copy] = [(); 2].map(|()| Bench::new(model.name, 32, &[]));
+        copy.step(&[]);
+        original.step(&[21]);
+        for (to, from) in copy.pool.state_mut(0..32).into_iter().zip(original.pool.state()) {
+            to.copy_from_slice(from);
+        }
+        // Lane by lane, no line counts as plain.
+        let expected = history(&mut original.clone(), 21, 1);
+        for mut bench in [original, copy] {
+            assert!(history(&mut bench, 21, 32) == expected, "{}", model.name);
+        }
+    }
+}
+
+#[test]
 fn input_that_is_not_finite_is_reported_in_its_tick_and_leaves_the_neuron_at_rest() {
     for model in spiking_models().filter(|model| model.spiking().unwrap().inlet != Inlet::None) {
         for bad in [f32::NAN, f32::INFINITY, f32::NEG_INFINITY] {

@@ -48,6 +48,7 @@ impl Dynamics<4, 6> for FlyLif {
     ];
     const CHANNELS: [usize; 2] = [INPUT; 2];
     const DRIVE: DriveInto = DriveInto::Count(EVENTS);
+    const FLEETING: u32 = 1 << EVENTS | 1 << DEAF;
 
     fn coefficients(p: Parameters<'_>) -> [f32; 6] {
         let [membrane, synapse] = [TAU_M, TAU_SYN].map(|tau| rate(p, tau));
