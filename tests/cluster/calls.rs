@@ -45,6 +45,33 @@ fn three_perceptrons_on_three_nodes() {
 }
 
 #[test]
+fn neurons_that_take_the_place_of_terminated_ones_after_a_reset_step_once() {
+    let cluster = Cluster::start(1);
+    for name in ["gone", "kept"] {
+        cluster.call("Spawn", json!({"name": name, "model": "linear", "count": 4}));
+    }
+    cluster.call("Run", json!({"ticks": 1}));
+    cluster.call("Terminate", json!({"neurons": ["gone"]}));
+    cluster.call("Reset", json!({}));
+    cluster.call("Spawn", json!({"name": "new", "model": "softmax", "count": 4}));
+    cluster.call("Run", json!({"ticks": 1}));
+    assert_eq!(cluster.read("new", ""), [0.25; 4]);
+}
+
+#[test]
+fn spoken_spikes_add_by_ascending_delay() {
+    let cluster = Cluster::start(1);
+    cluster.call("Spawn", json!({"name": "s", "model": "spike_source"}));
+    cluster.call("Spawn", json!({"name": "t", "model": "linear"}));
+    for (weight, delay) in [(1.0, 3), (1e8, 2), (-1e8, 1)] {
+        let connect = json!({"source": "s", "target": "t", "weight": weight, "delay_ticks": delay});
+        cluster.call("Connect", connect);
+    }
+    let speak = json!({"neurons": ["t"], "source": "s", "values": [1], "read": ["t"]});
+    assert_eq!(outputs(&cluster.call("Stimulate", speak)), [1.0]);
+}
+
+#[test]
 fn a_node_serves_the_api_on_its_own_port() {
     let cluster = Cluster::start(3);
     let api = cluster.nodes[1].api();

@@ -132,6 +132,8 @@ impl Cells {
         let spike_inputs = self.roster.retire(slots.clone());
         let mut bereaved = Vec::new();
         for slot in slots {
+            // For good, so that nothing queues the slot for the cell that takes it next.
+            self.claim(slot);
             self.leave_stage(slot);
             self.extra.take(slot, |extra| *extra == Extra::default());
             if self.traits[slot as usize].duty == Duty::Softmax {

@@ -97,7 +97,8 @@ impl Network {
         let (mut spoken, mut sent) = (Vec::new(), Vec::new());
         for (serial, synapse) in self.neurons[neuron].synapses.iter().enumerate() {
             if self.is_spiking(synapse) {
-                spoken.extend(synapse.signal.spoken_spikes.iter().map(|&call| (call, serial)));
+                let calls = synapse.signal.spoken_spikes.iter();
+                spoken.extend(calls.map(|&call| (call, synapse.delay, serial)));
                 let age = std::cmp::Reverse(synapse.delay);
                 let repeats = 0..self.arriving(synapse) as u32;
                 sent.extend(repeats.map(|repeat| (age, synapse.source, repeat, serial)));
@@ -105,7 +106,7 @@ impl Network {
         }
         spoken.sort_unstable();
         sent.sort_unstable();
-        spoken.iter().map(|spike| spike.1).chain(sent.iter().map(|spike| spike.3)).collect()
+        spoken.iter().map(|spike| spike.2).chain(sent.iter().map(|spike| spike.3)).collect()
     }
 
     fn level_variable(&self, neuron: usize, role: Role) -> Option<f32> {
