@@ -27,6 +27,13 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// An object's metadata. Names and values must be printable ASCII.
 pub type Labels = BTreeMap<String, String>;
 
+/// What a store tells of an object without sending it.
+pub struct Head {
+    pub labels: Labels,
+    /// Changes with the content, in a store that has such tags.
+    pub entity_tag: Option<String>,
+}
+
 /// An object, or a prefix of objects, with the means to reach it.
 #[derive(Clone)]
 pub struct Location {
@@ -96,14 +103,14 @@ impl Location {
     }
 
     /// `None` if there is no such object.
-    pub async fn labels(&self) -> Result<Option<Labels>> {
+    pub async fn head(&self) -> Result<Option<Head>> {
         let found = self.get(GetOptions { head: true, ..Default::default() }).await?;
         Ok(found.map(|found| {
             let labels = found.attributes.iter().filter_map(|(name, value)| match name {
                 Attribute::Metadata(name) => Some((name.to_string(), value.to_string())),
                 _ => None,
             });
-            labels.collect()
+            Head { labels: labels.collect(), entity_tag: found.meta.e_tag }
         }))
     }
 

@@ -67,7 +67,7 @@ async fn upload(
     overwrite: bool,
     stop: &CancellationToken,
 ) -> Result<String> {
-    if !overwrite && object.labels().await?.is_some() {
+    if !overwrite && object.head().await?.is_some() {
         return Err(format!("{object}: {EXISTS}").into());
     }
     let (network, mut networks) = (request.network.clone(), remote.client.networks());

@@ -4,7 +4,8 @@
 //! crash leaves anything to reconcile, and a new cluster needs nothing but the prefix. An object's
 //! labels hold what ListCheckpoints tells, and who wrote it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
 
 use futures_util::stream::{self, StreamExt, TryStreamExt};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -13,8 +14,9 @@ use uuid::Uuid;
 
 use super::limits::MAX_FILE_BYTES;
 use super::snapshot::{Snapshot, pack, unpack};
+use super::sync::lock;
 use super::title::{Title, name_is_taken};
-use crate::bucket::{Labels, Location};
+use crate::bucket::{Head, Labels, Location};
 use crate::error::{Error, Kind, Result};
 use crate::plan;
 use crate::proto::v1 as pb;
@@ -30,12 +32,18 @@ const WRITER: &str = "writer";
 /// The checkpoints that travel at once, each of which is whole in memory.
 const TRANSFERS_AT_ONCE: usize = 8;
 const LOOKUPS_AT_ONCE: usize = 16;
+const MAX_REMEMBERED: usize = 10_000;
+
+/// An entity tag, and what reading that content told. `None` if it is no checkpoint.
+type Reading = (String, Option<pb::CheckpointInfo>);
 
 pub struct CheckpointStore {
     prefix: Location,
     /// Clusters that share a prefix may use the same request ids, as when a script is run again.
     cluster: String,
     transfers: Semaphore,
+    /// Objects without labels, so that only the first listing downloads them.
+    unlabelled: Mutex<BTreeMap<Title, Reading>>,
 }
 
 impl CheckpointStore {
@@ -43,7 +51,8 @@ impl CheckpointStore {
     pub fn new(prefix: Location, folder: Option<u64>) -> Self {
         tracing::info!(store = %prefix, "named checkpoints go to the checkpoint store");
         let cluster = folder.map_or_else(|| Uuid::new_v4().to_string(), |it| it.to_string());
-        Self { prefix, cluster, transfers: Semaphore::new(TRANSFERS_AT_ONCE) }
+        let transfers = Semaphore::new(TRANSFERS_AT_ONCE);
+        Self { prefix, cluster, transfers, unlabelled: Mutex::default() }
     }
 
     /// Awaits `snapshot` and stores it, unless an earlier attempt of this request has done so.
@@ -57,10 +66,10 @@ impl CheckpointStore {
             "" => Uuid::new_v4().to_string(),
             id => format!("{}-{}", self.cluster, utf8_percent_encode(id, NON_ALPHANUMERIC)),
         };
-        let own = |labels: Option<Labels>| {
-            described(title, &labels.filter(|it| it.get(WRITER) == Some(&writer))?)
+        let own = |head: Option<Head>| {
+            described(title, &head.filter(|it| it.labels.get(WRITER) == Some(&writer))?.labels)
         };
-        let present = self.labels(title).await?;
+        let present = self.head(title).await?;
         let is_taken = present.is_some();
         if let Some(info) = own(present) {
             return Ok(info);
@@ -78,7 +87,7 @@ impl CheckpointStore {
             Ok(_) => Ok(info),
             // What is in the way may be this very write, repeated because its answer was lost.
             Err(error) if error.kind == Kind::AlreadyExists => {
-                own(self.labels(title).await?).ok_or_else(|| name_is_taken(title))
+                own(self.head(title).await?).ok_or_else(|| name_is_taken(title))
             }
             Err(error) => Err(blame(&object, error)),
         }
@@ -89,7 +98,7 @@ impl CheckpointStore {
         let object = self.object(title);
         let damaged = |error: Error| Error { kind: Kind::Internal, ..error };
         // Asking before the queue keeps the error prompt, however many calls wait for the store.
-        if self.labels(title).await?.is_none() {
+        if self.head(title).await?.is_none() {
             return Ok(None);
         }
         let _turn = self.transfers.acquire().await;
@@ -107,7 +116,7 @@ impl CheckpointStore {
 
     /// Whether it was there.
     pub async fn remove(&self, title: &Title) -> Result<bool> {
-        if self.labels(title).await?.is_none() {
+        if self.head(title).await?.is_none() {
             return Ok(false);
         }
         let object = self.object(title);
@@ -157,11 +166,29 @@ impl CheckpointStore {
         if known.is_some() {
             return Ok(known);
         }
-        if let Some(info) = self.labels(&title).await?.and_then(|it| described(&title, &it)) {
+        let Some(Head { labels, entity_tag }) = self.head(&title).await? else { return Ok(None) };
+        if let Some(info) = described(&title, &labels) {
             return Ok(Some(info));
         }
         // A file that was saved or copied here has no labels.
-        let info = match self.read(&title).await {
+        if let Some((tag, info)) = lock(&self.unlabelled).get(&title)
+            && entity_tag.as_ref() == Some(tag)
+        {
+            return Ok(info.clone());
+        }
+        let info = self.describe_by_reading(&title).await?;
+        if let Some(tag) = entity_tag {
+            let mut unlabelled = lock(&self.unlabelled);
+            if unlabelled.len() >= MAX_REMEMBERED {
+                unlabelled.clear();
+            }
+            unlabelled.insert(title, (tag, info.clone()));
+        }
+        Ok(info)
+    }
+
+    async fn describe_by_reading(&self, title: &Title) -> Result<Option<pb::CheckpointInfo>> {
+        let info = match self.read(title).await {
             Err(error) if error.kind != Kind::Internal => return Err(error),
             read => read.and_then(|it| it.map(|it| it.cover.info(&title.1)).transpose()),
         };
@@ -169,12 +196,12 @@ impl CheckpointStore {
             tracing::warn!(%error, "an object that is no checkpoint is left out of the list");
             None
         });
-        Ok(info.map(|info| pb::CheckpointInfo { network: title.0, ..info }))
+        Ok(info.map(|info| pb::CheckpointInfo { network: title.0.clone(), ..info }))
     }
 
-    async fn labels(&self, title: &Title) -> Result<Option<Labels>> {
+    async fn head(&self, title: &Title) -> Result<Option<Head>> {
         let object = self.object(title);
-        object.labels().await.map_err(|error| blame(&object, error))
+        object.head().await.map_err(|error| blame(&object, error))
     }
 
     fn object(&self, (network, name): &Title) -> Location {

@@ -221,6 +221,25 @@ def test_a_copied_file_is_a_checkpoint_and_other_objects_are_not(store, cluster,
         assert client.network("other").restore("whole").time_ms == 50
 
 
+def test_a_copied_file_is_downloaded_for_a_listing_only_when_it_is_new(store, cluster, tmp_path):
+    downloads = []
+
+    def count(method, path, forward):
+        if method == "GET" and path.endswith(".neurond"):
+            downloads.append(path)
+        return forward()
+
+    store.meddle = count
+    with cluster("data") as client:
+        network = learner(client, "brain")
+        for version, time_ms in enumerate([50, 60], 1):
+            network.save(tmp_path / f"{version}")
+            store.put("other/copy.neurond", (tmp_path / f"{version}").read_bytes())
+            assert titles(client) == titles(client) == [("other", "copy", time_ms)]
+            assert len(downloads) == version
+            network.run(10)
+
+
 def test_a_wrong_bucket_or_address_is_named(store, tmp_path):
     flags = ["--in-memory", "--listen=127.0.0.1:0", "--checkpoint-store=/srv/checkpoints"]
     done = run(BINARY, "coordinator", *flags, env=store.env, check=False)
