@@ -27,7 +27,7 @@ macro_rules! service {
         impl $service for Api {
             $(async fn $method(&self, request: Request<pb::$request>) -> Answer<pb::$reply> {
                 let kind = command::Kind::$variant(request.into_inner());
-                let id = logged_id(request_id(&kind)).map(str::to_owned);
+                let id = logged_id(request_id(&kind));
                 identify(id, match self.0.execute(pb::Command { kind: Some(kind) }).await {
                     Ok(command_result::Kind::$variant(reply)) => Ok(Response::new(reply)),
                     Ok(_) => Err(Status::internal("a command got the reply of another kind")),
@@ -105,13 +105,13 @@ service! {
     }
 
     async fn run(&self, request: Request<pb::RunRequest>) -> Answer<Self::RunStream> {
-        let id = logged_id(&request.get_ref().request_id).map(str::to_owned);
+        let id = logged_id(&request.get_ref().request_id);
         identify(id, self.0.run(request.into_inner()).await.map(streamed).map_err(Into::into))
     }
 
     async fn train(&self, request: Request<pb::TrainRequest>) -> Answer<Self::TrainStream> {
         let share = request.extensions().get().and_then(Receipt::take);
-        let id = logged_id(&request.get_ref().request_id).map(str::to_owned);
+        let id = logged_id(&request.get_ref().request_id);
         let messages = self.0.train(request.into_inner()).await.map_err(Into::into);
         // The samples keep their share of the memory for requests until training ends.
         let hold = move |message| {
@@ -128,7 +128,7 @@ service! {
         let mut failure = None;
         let whole = join_samples(noting(request.into_inner(), &mut failure)).await;
         let whole = failure.map_or_else(|| Ok(whole?), Err)?;
-        let id = logged_id(&whole.request_id).map(str::to_owned);
+        let id = logged_id(&whole.request_id);
         identify(id, self.0.train(whole).await.map(streamed).map_err(Into::into))
     }
 
@@ -172,7 +172,7 @@ service! {
         let (mut failure, mut id) = (None, None);
         let messages = noting(request.into_inner(), &mut failure).map(|message| {
             if let (Ok(message), None) = (&message, &id) {
-                id = Some(logged_id(&message.request_id).map(str::to_owned));
+                id = Some(logged_id(&message.request_id));
             }
             message
         });

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
 
-use super::network::memory;
+use super::memory;
 use super::shards::Shards;
 use crate::error::Result;
 use crate::image::{Body, Compaction, Image, PieceId, Wiring};

@@ -24,6 +24,7 @@ mod ledger;
 mod lessons;
 pub mod limits;
 mod members;
+mod memory;
 mod monitoring;
 mod names;
 mod network;
@@ -150,7 +151,7 @@ impl Coordinator {
         if request::is_for_registry(&request) {
             let network = request::or_default(request::network(&request));
             let logged = logged_id(request::id(&request))
-                .map(|id| (id.to_owned(), network.to_owned(), self.nodes_of(network)));
+                .map(|id| (id, network.to_owned(), self.nodes_of(network)));
             let answer = self.registry.change(request).await;
             if let Some((id, network, earlier_nodes)) = logged {
                 self.log_request(&id, &network, earlier_nodes);
@@ -267,6 +268,7 @@ impl Coordinator {
         task.await.map_err(|_| handle::task_panicked())?.map(|()| pb::DrainNodeResponse {})
     }
 
+    /// Unlike [`survey_nodes`](Self::survey_nodes), it sends the nodes nothing.
     pub fn list_nodes(&self) -> pb::ListNodesResponse {
         let nodes = self.members().by_name().iter().map(|host| host.describe()).collect();
         pb::ListNodesResponse { nodes }

@@ -30,9 +30,9 @@ const NODE_GAUGES: [NodeGauge; 5] = [
 ];
 
 /// A `request_id` that is to be logged. One that is too long is refused anyway.
-pub fn logged_id(id: &str) -> Option<&str> {
+pub fn logged_id(id: &str) -> Option<String> {
     (tracing::enabled!(Level::DEBUG) && (1..=MAX_REQUEST_ID_BYTES).contains(&id.len()))
-        .then_some(id)
+        .then(|| id.into())
 }
 
 /// Closes an inbox even if its caller goes away.

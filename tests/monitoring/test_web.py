@@ -109,3 +109,16 @@ def test_a_network_tells_its_links_and_its_loss(start):
     assert not before.HasField("training_loss")
     *_, last = network.train(x, y, np.ones((4, 2)), np.zeros((4, 2)), epochs=5)
     assert network.describe(details=True).training_loss == last.loss > 0
+
+
+def test_a_restored_network_does_not_tell_the_loss_of_another_training(start):
+    network = neurond.Client(start(nodes=1)[0].address).create_network("net")
+    x, y = (network.spawn(name, "linear", 2) for name in "xy")
+    network.connect(x, y)
+    network.checkpoint("untrained")
+    for name, target in [("first", 0), ("second", 9)]:
+        network.restore("untrained")
+        list(network.train(x, y, np.ones((4, 2)), np.full((4, 2), target), epochs=5))
+        network.checkpoint(name)
+    network.restore("first")
+    assert not network.describe(details=True).HasField("training_loss")

@@ -59,7 +59,7 @@ impl Network {
         self.admit(|| request.encoded_len().min(most_bytes)).await?;
         // A Stop may come in the middle of a feed, and does not disturb it.
         if !resumes && !matches!(request, Request::Stop(_)) {
-            self.close_interrupted_feed().await;
+            self.close_interrupted_call().await;
         }
         if let Request::Spawn(_) | Request::Apply(_) = request {
             self.hosts.refresh(&self.cluster.members);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::journal::Journal;
-use super::{Network, memory, summary};
+use super::{Network, summary};
 use crate::coordinator::export::Export;
 use crate::coordinator::handle::{Handle, task_panicked};
 use crate::coordinator::jobs::Replacement;
@@ -15,7 +15,7 @@ use crate::coordinator::request::Answer;
 use crate::coordinator::shards::Shards;
 use crate::coordinator::snapshot::Snapshot;
 use crate::coordinator::stored::{Clock, Role, Standing, Tally};
-use crate::coordinator::{checkpoints, image};
+use crate::coordinator::{checkpoints, image, memory};
 use crate::error::{Error, Kind, Result};
 use crate::image::export::{Neurons, Synapses};
 use crate::image::{Image, Wiring};
@@ -37,7 +37,7 @@ struct Built {
 impl Network {
     /// A snapshot of what is durable, which another key may then depend on.
     async fn settled_snapshot(&mut self, seed: Option<u64>) -> Result<Snapshot> {
-        self.close_interrupted_feed().await;
+        self.close_interrupted_call().await;
         self.commit();
         let snapshot = self.capture(seed).await?;
         self.journal.flush().await?;
@@ -144,7 +144,7 @@ impl Network {
         if self.cramp.is_some() {
             self.look_for_room(0).await?;
         }
-        self.close_interrupted_feed().await;
+        self.close_interrupted_call().await;
         self.commit();
         let built = self.build(Arc::new(image), &snapshot).await?;
         let is_ephemeral = anew.unwrap_or(self.is_ephemeral);

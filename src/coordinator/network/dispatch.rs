@@ -80,7 +80,7 @@ impl Network {
 
     fn log_request(&self, request_id: &str) {
         if let Some(id) = logged_id(request_id) {
-            self.cluster.members.log_request(id, &self.name, self.shards.nodes().collect());
+            self.cluster.members.log_request(&id, &self.name, self.shards.nodes().collect());
         }
     }
 

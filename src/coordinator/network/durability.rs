@@ -231,5 +231,6 @@ impl Network {
         self.stopped_by = clock.stopped_by;
         self.retries = remembered.into_iter().collect();
         self.progress = progress;
+        self.last_loss = None;
     }
 }

@@ -47,8 +47,9 @@ pub fn plan(
 }
 
 impl Network {
-    /// An edit enters the journal only once the shards have taken it. One that kills its node,
-    /// and with it a coordinator in the same process, is thus not replayed at every start.
+    /// An edit enters the journal only once the shards have taken it, unless it is too small to
+    /// wait for. One that kills its node, and with it a coordinator in the same process, is thus not
+    /// replayed at every start.
     pub(super) async fn edit(&mut self, request: &Request, origin: &Origin<'_>) -> Result<Edited> {
         let first_shards = self.shards.id();
         let edited = persist!(self, {

@@ -49,9 +49,7 @@ impl Network {
         if cut_short && feeding.feed.kind == InputKind::Pass {
             self.release().await;
         }
-        if self.progress.take().is_some() {
-            self.journal.note(Entry::Progress(None));
-        }
+        self.end_progress();
         ending?;
         Ok((start_ms, feeding.into_outputs()?))
     }
@@ -76,6 +74,9 @@ impl Network {
                     let outcome = self.feed_horizon(feeding, ticks, origin).await?;
                     feeding.take(&outcome, self.observers.demand(&self.plan).probes.len());
                     self.conclude(&outcome);
+                    if let Origin::Apply = origin {
+                        self.end_overwhelmed_runs();
+                    }
                     if self.now == feeding.end || feeding.fault.stops_at(self.now) {
                         return feeding.fault.verdict(self.now_ms);
                     }
@@ -95,7 +96,7 @@ impl Network {
                     _ = self.shards.listen() => {}
                     () = Self::woken(&self.readers, until) => {}
                 },
-                (Origin::Apply, None) => self.end_overwhelmed_runs(),
+                (Origin::Apply, None) => {}
             }
             self.drop_abandoned_streams();
         }
@@ -191,23 +192,8 @@ impl Network {
         self.journal.throttle().await;
     }
 
-    /// Ends a feed that was interrupted half way, if there is one, as if it had been cancelled.
-    pub(super) async fn close_interrupted_feed(&mut self) {
-        let Some(progress) = self.progress.take() else { return };
-        let error = if progress.is_of_training() {
-            super::training::cut_short("was interrupted", self.plan.epochs() - progress.start)
-        } else {
-            self.release().await;
-            cut_short("was interrupted", self.now_ms)
-        };
-        self.journal.note(Entry::Progress(None));
-        if let Some(claim) = progress.claim {
-            self.remember(claim.answered(Err(&error)));
-        }
-    }
-
     /// Returns passed neurons to their models. If the shards are lost, their replay does.
-    async fn release(&mut self) {
+    pub(super) async fn release(&mut self) {
         let release = Advance { start: self.now, release: true, ..Default::default() };
         self.journal.note(Entry::Advance(release.clone()));
         let _ = self.shards.call(&self.shards.all(), Order::Advance(release)).await;
@@ -219,6 +205,6 @@ impl Network {
     }
 }
 
-fn cut_short(how: &str, time_ms: f64) -> Error {
+pub fn cut_short(how: &str, time_ms: f64) -> Error {
     Error::new(Kind::Aborted, "", format!("the call {how} at {time_ms} ms"))
 }

@@ -16,8 +16,8 @@ const BATCH_OUTPUTS: u64 = 1 << 25;
 /// The most that one measurement multiplies the size by.
 const GROWTH: u64 = 4;
 
-/// The ticks that fit in the target even if every synapse works in each. Measurements include the
-/// time spent queueing behind other networks, and shortening a cheap horizon only adds to that.
+/// The ticks that fit in the target even if every neuron fires once in each. Measurements include
+/// the time spent queueing behind other networks, and shortening a cheap horizon only adds to that.
 pub fn surely_cheap_ticks(neurons: u32, synapses: u64, shards: usize) -> u64 {
     let exchange_ns = if shards > 1 { 100_000 } else { 0 };
     let tick_ns = 200 + 20 * u64::from(neurons) + 2 * synapses + exchange_ns;

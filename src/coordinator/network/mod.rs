@@ -35,14 +35,15 @@ mod feed;
 mod feeding;
 mod horizon;
 mod journal;
-pub(super) mod memory;
 mod observers;
 mod outage;
 mod pace;
+mod progress;
 mod records;
 mod recovery;
 mod rehearsal;
 mod replay;
+mod started;
 mod streams;
 mod summary;
 mod training;
@@ -61,21 +62,24 @@ use super::handle::{Handle, Status};
 use super::history::History;
 use super::jobs::{Audience, Caller, Job, Lane, Lanes, Replacement};
 use super::members::HostView;
+use super::memory::Unchecked;
 use super::request::Answer;
 use super::retries::Retries;
 use super::shards::Shards;
 use super::stored::{Deed, Progress, Tally};
 use crate::error::Result;
 use crate::image::Wiring;
+use crate::order::HostId;
 use crate::plan::Plan;
 use crate::proto::v1 as pb;
 use crate::store::Key;
-use clock::{Due, Started};
+use clock::Due;
 use durability::{Cramp, LastCheckpoint, UNWATCHED_INTERVAL};
 use horizon::Horizons;
 use journal::{Backlog, Journal};
 use observers::Observers;
 use recovery::{Awaited, Recovery};
+use started::Started;
 
 /// How long waiting calls are served before a moving clock gets its next turn.
 const TURN: Duration = Duration::from_millis(2);
@@ -102,8 +106,7 @@ struct Network {
     observers: Observers,
     /// Notified when a stream's reader takes a message or leaves.
     readers: Arc<Notify>,
-    /// The estimated growth since the nodes were last asked about their memory.
-    unchecked_bytes: u64,
+    unchecked: Unchecked,
     retries: Retries,
     /// Of a Pass, Stimulate or Train that is partly written: one in progress, or one that a restart or a
     /// failed write interrupted.
@@ -189,7 +192,7 @@ impl Network {
             lost_horizons: 0,
             observers: Observers::default(),
             readers: Arc::default(),
-            unchecked_bytes: 0,
+            unchecked: Unchecked::default(),
             retries: Retries::default(),
             progress: None,
             audience: None,
@@ -249,7 +252,7 @@ impl Network {
         }
         match self.free_ticks() {
             Due::Now(_) if self.progress.as_ref().is_some_and(|it| !it.is_of_training()) => {
-                self.close_interrupted_feed().await;
+                self.close_interrupted_call().await;
             }
             Due::Now(ticks) => self.run_freely(ticks).await,
             Due::Later(until) => {
@@ -341,6 +344,10 @@ impl Network {
         }
         self.dispatch(job).await;
         true
+    }
+
+    async fn check_memory(&mut self, growth: &[(HostId, u64)]) -> Result<()> {
+        self.unchecked.admit(&mut self.shards, growth).await
     }
 
     fn set_now(&mut self, now: u64) {

@@ -302,6 +302,10 @@ impl Network {
         let length = self.recovery.quarantine.map_or(FIRST_QUARANTINE, |last| last * 4);
         let length = *self.recovery.quarantine.insert(length.min(LONGEST_QUARANTINE));
         self.observers.end_all(&self.journal.receipt(), &failure);
+        if let Err(error) = self.journal.flush().await {
+            // A Restore needs a journal that takes records. The next rebuild tries again.
+            let _ = self.revert(error).await;
+        }
         let until = Some(Instant::now() + length);
         self.sit_out(&Outage::Failed(failure), Awaited::ByNobody, until, None).await;
         self.recovery.failure = None;

@@ -61,7 +61,7 @@ impl Network {
             return Err(overfull("the samples would exceed"));
         }
         self.admit(|| 0).await?;
-        self.close_interrupted_feed().await;
+        self.close_interrupted_call().await;
         if let Some(claim) = claim.clone().filter(|_| is_first) {
             self.remember(claim.running(Span { start, end, fault: None }));
         }

@@ -73,9 +73,7 @@ impl Network {
                 // If the shards are lost, so is the trainer.
                 let _ = self.instruct(shard, Learn::End).await;
             }
-            if self.progress.take().is_some() {
-                self.journal.note(Entry::Progress(None));
-            }
+            self.end_progress();
             ending
         })
     }

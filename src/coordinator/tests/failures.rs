@@ -143,6 +143,22 @@ async fn a_step_that_keeps_failing_is_given_up_and_changes_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_network_that_fails_during_an_apply_takes_a_restore_at_once() {
+    let rig = Rig::roomy(1);
+    rig.call(json!({"spawn": {"name": "a"}})).await;
+    rig.call(json!({"checkpoint": {"name": "good"}})).await;
+    rig.nodes[0].set_trap(|order| {
+        matches!(order, Order::Spawn(spawn) if spawn.neurons.start == 1)
+            .then_some(Mishap::ShardFails)
+    });
+    let apply = json!({"apply": {"commands": [{"spawn": {"name": "poison"}}, pass(json!({}))]}});
+    assert!(rig.refused(apply).await.message.contains("Restore or delete it"));
+    rig.call(json!({"restore": {"name": "good"}})).await;
+    rig.call(pass(json!({}))).await;
+    assert_eq!(rig.network("").await.neurons, 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_history_that_keeps_failing_fails_its_network_until_a_restore() {
     let rig = Rig::roomy(1);
     rig.call(json!({"spawn": {"name": "a"}})).await;

@@ -51,6 +51,16 @@ async fn an_unread_run_holds_the_clock_but_not_other_calls_and_loses_nothing() {
 }
 
 #[tokio::test]
+async fn an_apply_of_many_short_feeds_ends_a_run_that_it_overwhelms() {
+    let rig = Rig::roomy(1);
+    rig.call(json!({"spawn": {"name": "a", "count": 100_000}})).await;
+    let stream = run(&rig, json!({"ticks": ENDLESS, "record": ["a"]})).await;
+    let feeds = vec![pass(json!({"neurons": ["a[0]"], "read": ["a[0]"]})); 200];
+    let (_, error) = tokio::join!(rig.call(json!({"apply": {"commands": feeds}})), ending(stream));
+    assert!(error.kind == Kind::Exhausted && error.message.contains("one Apply"), "{error}");
+}
+
+#[tokio::test]
 async fn a_sample_larger_than_a_message_comes_in_parts() {
     let rig = Rig::roomy(1);
     let count = RECORD_MESSAGE_BYTES as u32 / 4;

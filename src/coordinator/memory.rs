@@ -1,8 +1,7 @@
 //! Refuses growth that the nodes have no memory for, before anything is allocated.
 
-use super::Network;
-use crate::coordinator::shards::Shards;
-use crate::coordinator::sync::lock;
+use super::shards::Shards;
+use super::sync::lock;
 use crate::error::{Error, Kind, Result};
 use crate::link::Memory;
 use crate::order::HostId;
@@ -20,16 +19,20 @@ pub fn is_large(shards: &Shards) -> bool {
     total(shards.occupied().map(|(_, bytes)| bytes)) > UNCHECKED_BYTES
 }
 
-impl Network {
-    pub(super) async fn check_memory(&mut self, growth: &[(HostId, u64)]) -> Result<()> {
+/// A network's estimated growth since the nodes were last asked about their memory.
+#[derive(Default)]
+pub struct Unchecked(u64);
+
+impl Unchecked {
+    pub async fn admit(&mut self, shards: &mut Shards, growth: &[(HostId, u64)]) -> Result<()> {
         let bytes = total(growth.iter().map(|&(_, bytes)| bytes));
-        let unchecked = self.unchecked_bytes.saturating_add(bytes);
+        let unchecked = self.0.saturating_add(bytes);
         if bytes == 0 || unchecked <= UNCHECKED_BYTES {
-            self.unchecked_bytes = unchecked;
+            self.0 = unchecked;
             return Ok(());
         }
-        ask_and_check(&mut self.shards, growth).await?;
-        self.unchecked_bytes = 0;
+        ask_and_check(shards, growth).await?;
+        self.0 = 0;
         Ok(())
     }
 }
