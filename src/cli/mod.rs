@@ -147,16 +147,23 @@ fn interruption() -> CancellationToken {
     let first = server::termination();
     tokio::spawn(async move {
         first.await;
+        let second = server::termination();
         trigger.cancel();
-        server::termination().await;
+        tracing::debug!("asked to stop");
+        second.await;
         process::exit(INTERRUPTED.into());
     });
     token
 }
 
+/// A file's name without `.gz`.
+fn unpacked(file: &Path) -> PathBuf {
+    if has_extension(file, "gz") { file.with_extension("") } else { file.to_owned() }
+}
+
 /// A name for a network or group, made from a file's: without the characters that selectors use.
 fn name_from(file: &Path) -> String {
-    let unpacked = if has_extension(file, "gz") { &file.with_extension("") } else { file };
+    let unpacked = unpacked(file);
     let stem = unpacked.file_stem().unwrap_or_default().to_string_lossy();
     let name = stem.replace(|c: char| "[]/,:".contains(c) || c.is_control(), "_");
     let fits =

@@ -136,7 +136,8 @@ impl Remote {
         let request = pb::GetNetworkRequest { network: name.to_owned(), details };
         match self.client.networks().get_network(request).await {
             Ok(reply) => Ok(Some(reply.into_inner())),
-            Err(status) if status.code() == Code::NotFound => Ok(None),
+            // Only a deletion that is under way aborts this call.
+            Err(status) if matches!(status.code(), Code::NotFound | Code::Aborted) => Ok(None),
             Err(status) => Err(explain(status).into()),
         }
     }

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import grpc
-from neurond.v1 import cluster_pb2, network_pb2
+from neurond.v1 import cluster_pb2, network_pb2, neuron_pb2
 
 
 @contextmanager
@@ -54,6 +54,37 @@ def test_run_keeps_few_bytes_in_flight(cli):
     with serving(Session=grpc.stream_stream_rpc_method_handler(session)) as url:
         cli("run", cli.write("large.yaml", steps), "--server", url, "--replace")
     assert sum(windows) > 10_000_000 and max(windows) <= 4 << 20
+
+
+def test_a_network_that_is_being_deleted_counts_as_gone(cli):
+    def deleting(_, context):
+        context.abort(grpc.StatusCode.ABORTED, 'network "default" was deleted')
+
+    with serving(GetNetwork=grpc.unary_unary_rpc_method_handler(deleting)) as url:
+        assert "no network" in cli("watch", "--server", url, status=1)
+
+
+def test_an_import_that_fails_after_its_rehearsal_restores_what_it_replaced(cli):
+    calls = []
+
+    def noting(call):
+        return grpc.unary_unary_rpc_method_handler(lambda *_: calls.append(call) or b"")
+
+    def session(commands, context):
+        if "Checkpoint" in calls:
+            context.abort(grpc.StatusCode.UNAVAILABLE, "the node has left")
+        for _ in commands:
+            yield network_pb2.CommandResult(spawn={}).SerializeToString()
+
+    models = neuron_pb2.ListModelsResponse(models=[{"name": "tanh"}]).SerializeToString()
+    with serving(
+        Session=grpc.stream_stream_rpc_method_handler(session),
+        ListModels=grpc.unary_unary_rpc_method_handler(lambda *_: models),
+        **{call: noting(call) for call in ("Checkpoint", "DeleteNetwork", "Restore")},
+    ) as url:
+        edges = cli.write("edges.csv", "a,b,1\n")
+        assert "has left" in cli("import", edges, "--server", url, "--replace", status=1)
+    assert calls[1:] == ["Checkpoint", "DeleteNetwork", "DeleteNetwork", "Restore"]
 
 
 def test_ps_shows_memory_and_silent_nodes(cli):

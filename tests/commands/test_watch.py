@@ -4,7 +4,7 @@ import json
 import os
 import pty
 import signal
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from pytest import approx
 
@@ -83,6 +83,10 @@ def test_a_terminal_is_redrawn_in_place_until_ctrl_c(cli, network):
         while "███".encode() not in shown:
             shown += os.read(screen, 4096)
         watch.send_signal(signal.SIGINT)
+        # A full terminal would hold the command up.
+        with suppress(OSError):
+            while os.read(screen, 4096):
+                pass
         assert watch.wait(timeout=60) == 0
     os.close(screen)
     assert b"x real time" in shown and b"HISTORY" in shown and b"\x1b[2K" in shown

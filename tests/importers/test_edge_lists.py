@@ -65,6 +65,25 @@ def test_columns_of_any_plain_type(server, tmp_path, ids, weights, as_integers):
     assert imported(server, path) == EDGES
 
 
+def test_half_floats_and_decimals_are_numbers(server, tmp_path):
+    ends, weights = {"pre": [1, 2, 3], "post": [2, 3, 1]}, ["-0.0625", "0", "10"]
+    for column in (np.float16(weights), pa.array(map(Decimal, weights), pa.decimal128(6, 4))):
+        path = parquet(tmp_path, ends | {"weight": column})
+        assert imported(server, path, "--where=weight!=0") == [(1, 2, -0.0625), (3, 1, 10)]
+
+
+def test_nested_columns_have_one_number_each(server, tmp_path):
+    columns = {"at": [{"x": 0, "y": 0}], "pre": [1], "post": [2], "a": [3], "b": [4]}
+    assert imported(server, parquet(tmp_path, columns), "--weight-column=4") == [(1, 2, 3)]
+
+
+def test_an_empty_default_network_keeps_the_settings_that_no_flag_changes(server, tmp_path):
+    network = server.client.create_network("default", dt_ms=1)
+    done = server.cli("import", parquet(tmp_path, COLUMNS), "--network=default", "--seed=5")
+    assert done.returncode == 0, done.stderr
+    assert (network.describe().dt_ms, network.describe().seed) == (1, 5)
+
+
 def test_unsigned_ids_keep_their_top_bit(server, tmp_path):
     columns = {"pre": pa.array([2**64 - 1], pa.uint64()), "post": pa.array([2**31], pa.uint32())}
     assert imported(server, parquet(tmp_path, columns)) == [(2**64 - 1, 2**31, 1)]
@@ -90,7 +109,9 @@ def test_the_fly_columns_with_a_scale_a_filter_and_parameters(server, tmp_path):
         ({"post_root_id": [B, None, C]}, "row 2: `720575940621039146 |  | -2` has no target"),
         ({"syn_count": [1, 2, None]}, "row 3: the cell in `syn_count` is empty"),
         ({"syn_count": [float("nan"), 2, 1]}, "row 1: `NaN` in `syn_count` is not a finite"),
-        ({"pre_root_id": [[1], [2], [3]]}, "pass --source-column with its name or number\n"),
+        ({"pre_root_id": [[1], [2], [3]]}, "`pre_root_id` does not hold one number or text"),
+        ({"weight": [[1], [2], [3]]}, "`weight` does not hold one number or text"),
+        ({"pre_root_id": np.float16([1, 2, 2048])}, "row 3: the id"),
         ({"delay": [1, 0.01, 1]}, "row 2: delay"),
     ],
 )

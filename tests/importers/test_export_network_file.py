@@ -187,7 +187,7 @@ def test_text_and_extreme_numbers_survive(server, tmp_path, suffix):
 
 def test_what_is_too_large_for_one_step_takes_several(server, tmp_path):
     network = fresh(server)
-    params = {"V_th": neurond.uniform(-80, -75), "V_reset": neurond.uniform(-90, -85)}
+    params = {"V_th": neurond.uniform(-80, -75), "E_L": neurond.uniform(-9, 9), "V_reset": -90}
     cells = network.spawn("cells", "iaf_psc_delta", 70_000, params=params, inputs=1)
     network.terminate(cells[0])
     # Most synapses come from a few sources, so the first window overflows.
@@ -196,7 +196,7 @@ def test_what_is_too_large_for_one_step_takes_several(server, tmp_path):
     assert file.read_text().count("- update") == 2
     copy = loaded(server, "run", file)
     assert copy.describe().synapses == network.describe().synapses == 9 * 29_999
-    for variable in ["V_th", "V_reset", "weights"]:
+    for variable in ["V_th", "E_L", "V_m", "weights"]:
         np.testing.assert_array_equal(copy.read(cells, variable), network.read(cells, variable))
 
 

@@ -181,6 +181,19 @@ def test_a_layer_that_takes_several_windows(server, tmp_path):
     assert_agree(exported(server, network, tmp_path), network, rows)
 
 
+@pytest.mark.parametrize("combine", ["sum", "max"])
+def test_a_few_hubs_do_not_swell_the_model(server, tmp_path, combine):
+    network = fresh(server)
+    first = network.spawn("input", "linear", 2000)
+    last = network.spawn("output", "linear", 2000, combine=combine)
+    network.connect(first[:1990], last[:1990], one_to_one=True, weight=neurond.uniform(-1, 1))
+    network.connect(first, last[7], weight=neurond.uniform(-1, 1))
+    network.connect(first[:200], last[1000], weight=neurond.uniform(-1, 1))
+    model = exported(server, network, tmp_path)
+    assert model.ByteSize() < 200_000
+    assert_agree(model, network, np.random.default_rng(0).uniform(-1, 1, (2, 2000)))
+
+
 def test_selectors_choose_a_part(server, tmp_path):
     network = fresh(server)
     cells = network.spawn("cells", "iaf_psc_exp", 2)

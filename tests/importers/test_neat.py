@@ -1,5 +1,6 @@
 """Networks of neat-python against its own `activate`."""
 
+import gzip
 import json
 import random
 
@@ -116,6 +117,23 @@ def test_large_arguments_are_cut_off_alike(server, tmp_path):
     ]
     network = neat.nn.FeedForwardNetwork([-1], list(range(len(nodes))), nodes)
     compare(server, tmp_path, network, np.array([[-500], [-13], [0], [13], [500]], np.float32))
+
+
+@pytest.mark.parametrize("activation", ["gauss", "sigmoid"])
+def test_an_inverse_of_what_is_cut_off_matches(server, tmp_path, activation):
+    chain = [(1, activation, -1), (0, "inv", 1)]
+    nodes = [
+        (key, ACTIVATIONS[name], AGGREGATIONS["sum"], 0.0, 1.0, [(source, 1.0)])
+        for key, name, source in chain
+    ]
+    network = neat.nn.FeedForwardNetwork([-1], [0], nodes)
+    compare(server, tmp_path, network, np.array([[-30], [-5], [-4.3], [1], [5]], np.float32))
+
+
+def test_a_gzipped_export_is_read(server, tmp_path):
+    path = tmp_path / "packed.json.gz"
+    path.write_bytes(gzip.compress(json.dumps(small_export()).encode()))
+    assert "a NEAT network into network `packed`" in server.cli("import", path).stdout
 
 
 def small_export():

@@ -4,7 +4,6 @@ mod reading;
 mod upload;
 
 pub use reading::{load, report};
-use tokio_util::sync::CancellationToken;
 use upload::Upload;
 
 use super::{
@@ -16,26 +15,20 @@ use crate::proto::v1 as pb;
 pub async fn import(args: &args::Import, common: &args::Common) -> Result<()> {
     let remote = Remote::connect(&args.server.server, common).await?;
     let named = pb::CreateNetworkRequest { network: name_from(&args.file), ..Default::default() };
-    let settings = args.network.over(named);
-    let name = &settings.network;
-    let existing = remote.network(name).await?;
+    let existing = remote.network(&args.network.over(named.clone()).network).await?;
     let kept = existing.as_ref().filter(|_| !args.network.replace);
-    let dt_ms = settings.dt_ms.or(kept.map(|network| network.dt_ms));
-    let imported = load(&args.file, &args.edges, &remote.models().await?, dt_ms)?;
+    let settings = args.network.over(kept.map_or(named, settings_of));
+    let name = &settings.network;
+    let imported = load(&args.file, &args.edges, &remote.models().await?, settings.dt_ms)?;
     let upload = Upload { remote: &remote, parts: &imported.parts, stop: interruption() };
 
     let made = match existing {
         None => upload.as_new_network(&settings).await?,
         Some(existing) => {
-            let present = settings_of(&existing);
-            let differs = args.network.over(present.clone()) != present;
+            let differs = settings != settings_of(&existing);
             if args.network.replace || (differs && !is_taken(&existing)) {
                 upload.rehearse(&settings).await?;
-                remote.delete(name).await?;
-                // The old network is gone, so it is too late to stop.
-                Upload { stop: CancellationToken::new(), ..upload }
-                    .as_new_network(&settings)
-                    .await?
+                upload.in_place_of_network(&settings, &args.file).await?
             } else if let Some(pb::Group { name: group, .. }) =
                 existing.groups.iter().find(|g| imported.makes(&g.name) && g.terminated < g.count)
             {
@@ -55,7 +48,7 @@ pub async fn import(args: &args::Import, common: &args::Common) -> Result<()> {
                 )
                 .into());
             } else {
-                upload.rehearse(&present).await?;
+                upload.rehearse(&settings).await?;
                 upload.as_new_groups(name).await?
             }
         }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::{
-    cli::{Result, args, console, in_file, name_from},
+    cli::{Result, args, console, in_file, name_from, unpacked},
     error::nearest,
     formats::{self, Step, edge_list, neat, nir, node_table, onnx, table, text},
     plan::limits::DEFAULT_DT_MS,
@@ -43,7 +43,7 @@ pub fn load<'a>(
     models: &[pb::Model],
     dt_ms: Option<f64>,
 ) -> Result<Imported<'a>> {
-    let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+    let extension = unpacked(file).extension().unwrap_or_default().to_ascii_lowercase();
     let (what, read): (_, fn(&Path, f64) -> formats::Result<_>) = match extension.to_str() {
         Some("onnx") => ("an ONNX model", |file, _| onnx::read(file)),
         Some("nir") => ("a NIR graph", nir::read),

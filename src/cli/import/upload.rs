@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     cli::{
         Interrupted, Result, console,
+        new_network::NewNetwork,
         remote::{Remote, explain, failed},
     },
     formats::Step,
@@ -40,6 +41,19 @@ impl Upload<'_> {
         self.remote.delete(&scratch.network).await
     }
 
+    /// Puts the old network back if this fails or is interrupted.
+    pub async fn in_place_of_network(
+        &self,
+        settings: &pb::CreateNetworkRequest,
+        file: &Path,
+    ) -> Result<pb::Network> {
+        self.check_stop()?;
+        let mut network = NewNetwork::claim(self.remote, settings, true).await?;
+        network.make(file).await?;
+        let outcome = self.send(&settings.network, &mut Vec::new()).await;
+        network.conclude(outcome.is_err()).await.and(outcome)
+    }
+
     pub async fn as_new_groups(&self, network: &str) -> Result<pb::Network> {
         let mut group_ids = Vec::new();
         let outcome = self.send(network, &mut group_ids).await;
@@ -59,6 +73,13 @@ impl Upload<'_> {
         outcome
     }
 
+    fn check_stop(&self) -> Result<()> {
+        match self.stop.is_cancelled() {
+            true => Err(Interrupted("; nothing was imported".to_owned()).into()),
+            false => Ok(()),
+        }
+    }
+
     /// One step at a time: after a refused Spawn, a Connect would reach somebody else's group.
     async fn send(&self, network: &str, group_ids: &mut Vec<String>) -> Result<pb::Network> {
         let mut session = self.remote.session().await?;
@@ -66,9 +87,7 @@ impl Upload<'_> {
         let steps =
             self.parts.iter().flat_map(|(file, steps)| steps.iter().map(move |step| (file, step)));
         for (file, step) in steps {
-            if self.stop.is_cancelled() {
-                return Err(Interrupted("; nothing was imported".to_owned()).into());
-            }
+            self.check_stop()?;
             let mut addressed = step.clone();
             addressed.address("", network);
             session.send(addressed);

@@ -50,9 +50,12 @@ pub struct Update<'a> {
     pub groups_left_out: usize,
 }
 
-/// Whether an edit explains a refusal: the neurons have gone, or are fewer than they were.
+/// Whether an edit explains a refusal: the neurons have gone, are going, or are fewer than they were.
 fn is_outdated(status: &Status) -> bool {
-    matches!(status.code(), Code::NotFound | Code::InvalidArgument | Code::OutOfRange)
+    matches!(
+        status.code(),
+        Code::NotFound | Code::Aborted | Code::InvalidArgument | Code::OutOfRange
+    )
 }
 
 fn living_groups(network: &pb::Network) -> impl Iterator<Item = &pb::Group> {
@@ -123,13 +126,13 @@ impl<'a> Monitor<'a> {
         if request.record.is_empty() {
             return Ok(());
         }
-        match self.remote.client.networks().watch(request).await {
+        let opened = async {
+            let mut stream = self.remote.client.networks().watch(request).await?.into_inner();
+            Ok((stream.message().await?.unwrap_or_default().time_ms, Some(stream)))
+        };
+        match opened.await {
             Err(status) if is_outdated(&status) => self.is_stale = true,
-            reply => {
-                let stream = self.stream.insert(reply.map_err(explain)?.into_inner());
-                self.stream_ms =
-                    stream.message().await.map_err(explain)?.unwrap_or_default().time_ms;
-            }
+            opened => (self.stream_ms, self.stream) = opened.map_err(explain)?,
         }
         Ok(())
     }

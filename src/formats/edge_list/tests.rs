@@ -34,6 +34,8 @@ fn the_same_edges_saved_in_other_ways() {
         "# A graph\n# ToNodeId\tFromNodeId\tweight\nb\ta\t1.5\nc\tb\t-2\n",
         "% asym weighted\n  a   b \t1.5\n   \nb c -2\n",
         "a,b,1.5\nb,c,-2\n",
+        "#\tsource\ttarget\tweight\n1\ta\tb\t1.5\n2\tb\tc\t-2\n",
+        "source,target,weight\n#padded,,\na,b,1.5\nb,c,-2\n",
         "# columns = ['j', 'i', 'weight']\nb a 1.5\nc b -2\n",
         "source target weight\n\"a\" b 1,5\nb c -2\n",
     ] {
@@ -87,6 +89,8 @@ fn doubts_and_mistakes_are_named_at_their_line() {
         ("source,target\na,b\nsource,target\n", 3, "repeated"),
         ("source,target,note\na,b,\"open\nb,c,x\n", 2, "never closes"),
         ("1,2\n7.20576E+17,2\n", 2, "rounded"),
+        ("7.205759406210391040e+17 7.205759406210391040e+17 3\n", 1, "rounded"),
+        ("source,target,weight,note\n#a,b,3,\nb,a,1,x\n", 2, "comment or a row"),
         ("a,b\nb,\u{1b}[2J\n", 2, "control character"),
     ] {
         let error = edges(text, &Options::default()).unwrap_err();

@@ -9,6 +9,7 @@ use crate::formats::text::excerpt;
 
 /// Where neat-python cuts off the argument of several activations.
 const CUT_OFF: f64 = 60.0;
+const GAUSS_CUT_OFF: f64 = 3.4;
 /// The neurons of a median grow with the square of its inputs.
 const MAX_MEDIAN_INPUTS: usize = 100;
 /// Keeps every command within a message.
@@ -21,10 +22,16 @@ fn unsupported(what: &str, function: &Function) -> String {
     )
 }
 
-pub fn add_node(circuit: &mut Circuit, node: &Node, terms: Vec<Term>) -> Result<(), String> {
+/// `has_inverse` tells whether any node of the network is an `inv`.
+pub fn add_node(
+    circuit: &mut Circuit,
+    node: &Node,
+    terms: Vec<Term>,
+    has_inverse: bool,
+) -> Result<(), String> {
     let mut input = aggregate(circuit, &node.aggregation, terms)?.scaled(node.response);
     input.bias += node.bias;
-    activate(circuit, &node.activation, input)
+    activate(circuit, &node.activation, input, has_inverse)
         .ok_or_else(|| unsupported("activation", &node.activation))?;
     circuit.finish_node(node.id);
     if circuit.neurons_and_synapses() > MAX_NEURONS_AND_SYNAPSES {
@@ -89,18 +96,29 @@ fn median(circuit: &mut Circuit, mut terms: Vec<Term>) -> Input {
     Input::combining("mean", &terms[(count - 1) / 2..=count / 2])
 }
 
-fn activate(circuit: &mut Circuit, function: &Function, input: Input) -> Option<Neuron> {
-    let mut cut_off = |input| Input::sum([circuit.add("clamp", Some(CUT_OFF), input).times(1.0)]);
-    // Past the cut-off, sigmoid, tanh and gauss are within 1e-25 of their limits, so they need none.
+fn activate(
+    circuit: &mut Circuit,
+    function: &Function,
+    input: Input,
+    has_inverse: bool,
+) -> Option<Neuron> {
+    let mut cut_at =
+        |bound, input| Input::sum([circuit.add("clamp", Some(bound), input).times(1.0)]);
+    // Past the cut-off, sigmoid, tanh and gauss are within 1e-25 of their limits. Only an inverse
+    // can tell that from 0.
     let (model, alpha, input) = match function.name.as_str() {
         _ if function.custom => return None,
+        "sigmoid" if has_inverse => ("sigmoid", None, cut_at(CUT_OFF, input.scaled(5.0))),
+        "gauss" if has_inverse => {
+            ("gaussian", None, cut_at(GAUSS_CUT_OFF, input).scaled(5f64.sqrt()))
+        }
         "sigmoid" => ("sigmoid", None, input.scaled(5.0)),
         "tanh" => ("tanh", None, input.scaled(2.5)),
         "gauss" => ("gaussian", None, input.scaled(5f64.sqrt())),
-        "sin" => ("sin", None, cut_off(input.scaled(5.0))),
-        "exp" => ("exp", None, cut_off(input)),
+        "sin" => ("sin", None, cut_at(CUT_OFF, input.scaled(5.0))),
+        "exp" => ("exp", None, cut_at(CUT_OFF, input)),
         "softplus" => {
-            let input = cut_off(input.scaled(5.0));
+            let input = cut_at(CUT_OFF, input.scaled(5.0));
             ("linear", None, Input::sum([circuit.add("softplus", None, input).times(0.2)]))
         }
         "hat" => (

@@ -115,9 +115,10 @@ fn build(export: &Export) -> Result<Model> {
         });
     }
     let mut circuit = Circuit::new(input_keys);
+    let has_inverse = export.nodes.iter().any(|node| node.activation.name == "inv");
     for node in export.nodes.iter().filter(|node| !inputs.contains(&node.id)) {
         let terms = incoming.remove(&node.id).unwrap_or_default();
-        functions::add_node(&mut circuit, node, terms)
+        functions::add_node(&mut circuit, node, terms, has_inverse)
             .map_err(|cause| Error::whole(format!("node {}: {cause}", node.id)))?;
     }
     let note = "each row of a Pass is one call of `activate`, and Reset is its `reset`";

@@ -12,7 +12,7 @@ mod inputs;
 mod loops;
 mod node;
 mod ops;
-mod schema;
+pub(super) mod schema;
 mod stored;
 mod timing;
 mod trials;

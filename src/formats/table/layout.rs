@@ -210,16 +210,19 @@ impl<'a> Sample<'a> {
         }
         // NumPy and SNAP write the header as the last comment, and PyNN as `columns = ['i', 'j']`.
         Ok(last_comment.and_then(|line| {
-            let text = comment(line.text)?.trim();
-            let names = match text.strip_prefix("columns = [") {
+            let text = comment(line.text)?;
+            let names: Vec<_> = match text.trim().strip_prefix("columns = [") {
                 Some(list) => list
                     .split(',')
                     .map(|name| name.trim_matches([' ', '\'', '"', ']']).to_owned())
                     .collect(),
-                None => self.separator.split(text),
+                None => self.separator.split(text.trim()),
             };
-            (names.len() == self.rows[0].1.len() && is_header(&names))
-                .then(|| self.table((line, names), 0))
+            // Before a tab, the mark may head a column of its own.
+            [names, self.separator.split(text)]
+                .into_iter()
+                .find(|names| names.len() == self.rows[0].1.len() && is_header(names))
+                .map(|names| self.table((line, names), 0))
         }))
     }
 

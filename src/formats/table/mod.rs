@@ -64,8 +64,8 @@ impl<'a> Row<'a> {
             format!("the {what} {} holds a control character; remove it", excerpt(id))
         } else if is_rounded(id) {
             format!(
-                "the {what} {} looks like a long id that a spreadsheet has rounded, which merges \
-                 neurons; export the ids as text",
+                "the {what} {} looks like a long id that was rounded as a float, which merges \
+                 neurons; export the ids as text or integers",
                 excerpt(id)
             )
         } else {
@@ -75,13 +75,21 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Whether this is like `7.20576E+17`: a number with fewer digits than its exponent calls for.
+/// Whether this is like `7.20576E+17`: a number with fewer digits than its exponent calls for, or
+/// too large for a float to tell from its neighbours.
 fn is_rounded(id: &str) -> bool {
     id.split_once('+').is_some_and(|(digits, exponent)| {
+        let lacks_digits = |exponent: usize| exponent + 3 > digits.len().max(13);
         digits.ends_with(['E', 'e'])
             && is_number(id)
-            && exponent.parse().is_ok_and(|exponent: usize| exponent + 3 > digits.len().max(13))
+            && (exponent.parse().is_ok_and(lacks_digits)
+                || id.parse().is_ok_and(|number| !is_exact(number, f64::MANTISSA_DIGITS)))
     })
+}
+
+/// From 2^digits on, neighbouring whole numbers are rounded to the same float.
+fn is_exact(number: f64, digits: u32) -> bool {
+    number.abs() < (1_u64 << digits) as f64
 }
 
 impl Table<'_> {
@@ -161,13 +169,14 @@ impl Table<'_> {
                 return Ok(used);
             }
             let row = Row { line: *line, cells: self.separator.cells(&record) };
-            if self.holds_data(&row, raw.trim())? {
+            if self.holds_data(&row, record.len(), raw.trim())? {
                 visit(&row)?;
             }
         }
     }
 
-    fn holds_data(&self, row: &Row<'_>, raw: &str) -> Result<bool> {
+    /// `fields` counts the empty cells at the row's end too.
+    fn holds_data(&self, row: &Row<'_>, fields: usize, raw: &str) -> Result<bool> {
         let (found, width) = (row.cells.len(), self.top.len());
         let message = if raw.contains('"')
             && (raw.contains(['\r', '\n']) || raw.starts_with('"'))
@@ -175,7 +184,10 @@ impl Table<'_> {
         {
             "a quote opens here and never closes; close it or remove it".to_owned()
         } else if let Some(comment) = layout::comment(raw) {
-            if found != width || comment.is_empty() || comment.starts_with([' ', '\t', '#', '%']) {
+            // A spreadsheet pads a comment to the table's width, but leaves it in one cell.
+            let is_padded_row = fields == width && found > 1 && self.separator != Separator::Spaces;
+            let fits = found == width || is_padded_row;
+            if !fits || comment.is_empty() || comment.starts_with([' ', '\t', '#', '%']) {
                 return Ok(false);
             }
             format!(

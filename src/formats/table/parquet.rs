@@ -2,8 +2,9 @@
 
 use std::{fmt::Write, fs::File, path::Path};
 
+use half::f16;
 use parquet::{
-    basic::{SortOrder, Type},
+    basic::{LogicalType, SortOrder, Type},
     column::reader::{ColumnReader, ColumnReaderImpl},
     data_type::DataType,
     errors::ParquetError,
@@ -11,18 +12,21 @@ use parquet::{
     schema::types::{ColumnDescPtr, ColumnDescriptor},
 };
 
-use super::{Row, Separator, Table, layout::SAMPLE_LINES};
+use super::{Row, Separator, Table, is_exact, layout::SAMPLE_LINES};
 use crate::formats::{
     Error, Result,
     text::{self, excerpt},
 };
 
 const BATCH_ROWS: usize = 4096;
+/// The digits after the point of the widest decimals that Arrow writes.
+const MAX_SCALE: i32 = 76;
 
 pub struct Parquet {
     file: SerializedFileReader<File>,
-    /// The columns that hold one number or text a row, each with its place among all.
-    columns: Vec<(usize, ColumnDescPtr)>,
+    names: Vec<String>,
+    /// For each name, the file's column and its place, if it holds one number or text a row.
+    columns: Vec<Option<(usize, ColumnDescPtr)>>,
 }
 
 /// Some rows of one column. A null is an empty cell.
@@ -43,33 +47,55 @@ fn is_decimal(column: &ColumnDescriptor) -> bool {
     column.type_precision() > 0
 }
 
+fn is_half(column: &ColumnDescriptor) -> bool {
+    column.logical_type_ref() == Some(&LogicalType::Float16)
+}
+
 fn is_plain(column: &ColumnDescriptor) -> bool {
     let is_readable = match column.physical_type() {
         Type::INT96 => false,
-        Type::FIXED_LEN_BYTE_ARRAY => is_decimal(column),
+        Type::FIXED_LEN_BYTE_ARRAY => is_decimal(column) || is_half(column),
         _ => true,
     };
-    is_readable && column.path().parts().len() == 1 && column.max_rep_level() == 0
+    is_readable
+        && column.type_scale() <= MAX_SCALE
+        && column.path().parts().len() == 1
+        && column.max_rep_level() == 0
 }
 
 impl Parquet {
     pub fn open(path: &Path) -> Result<Self> {
         let file = SerializedFileReader::new(text::open(path, u64::MAX)?).map_err(damaged)?;
-        let all = file.metadata().file_metadata().schema_descr().columns().iter().cloned();
-        let columns = all.enumerate().filter(|(_, column)| is_plain(column)).collect();
-        Ok(Self { file, columns })
+        let schema = file.metadata().file_metadata().schema_descr();
+        let fields = schema.root_schema().get_fields();
+        let names = fields.iter().map(|field| field.name().to_owned()).collect();
+        let mut columns = vec![None; fields.len()];
+        for (place, column) in schema.columns().iter().enumerate().filter(|it| is_plain(it.1)) {
+            columns[schema.get_column_root_idx(place)] = Some((place, column.clone()));
+        }
+        Ok(Self { file, names, columns })
+    }
+
+    fn column(&self, at: usize) -> Result<&(usize, ColumnDescPtr)> {
+        self.columns[at].as_ref().ok_or_else(|| {
+            Error::whole(format!(
+                "{} does not hold one number or text a row; convert it, or choose another column",
+                excerpt(&self.names[at])
+            ))
+        })
     }
 
     /// Its names and its first rows.
     pub fn table(&self) -> Result<Table<'static>> {
-        let (mut sample, all) = (Vec::new(), Vec::from_iter(0..self.columns.len()));
-        self.visit(&all, &[], SAMPLE_LINES, |row| {
+        let mut sample = Vec::new();
+        let plain = Vec::from_iter((0..self.names.len()).filter(|&at| self.columns[at].is_some()));
+        self.visit(&plain, &[], SAMPLE_LINES, |row| {
             sample.push(row.cells.iter().map(|&cell| cell.to_owned()).collect());
             Ok(())
         })?;
         Ok(Table {
             separator: Separator::Comma,
-            top: self.columns.iter().map(|(_, column)| column.name().to_owned()).collect(),
+            top: self.names.clone(),
             top_line: 0,
             has_header: true,
             sample,
@@ -97,20 +123,20 @@ impl Parquet {
         most_rows: usize,
         mut visit: impl FnMut(&Row<'_>) -> Result<()>,
     ) -> Result<()> {
+        let columns = wanted.iter().map(|&at| self.column(at)).collect::<Result<Vec<_>>>()?;
         let mut batch: Vec<_> = wanted.iter().map(|_| Cells::default()).collect();
         let (mut done, width) = (0, wanted.iter().max().map_or(0, |last| last + 1));
         for group in 0..self.file.num_row_groups() {
             let group = self.file.get_row_group(group).map_err(damaged)?;
-            let readers = wanted.iter().map(|&at| group.get_column_reader(self.columns[at].0));
+            let readers = columns.iter().map(|(place, _)| group.get_column_reader(*place));
             let mut readers =
                 readers.collect::<std::result::Result<Vec<_>, _>>().map_err(damaged)?;
             let mut left = usize::try_from(group.metadata().num_rows()).unwrap_or(usize::MAX);
             while left > 0 && done < most_rows && width > 0 {
                 let rows = left.min(BATCH_ROWS).min(most_rows - done);
-                for ((cells, reader), at) in batch.iter_mut().zip(&mut readers).zip(wanted) {
-                    let column = &self.columns[*at].1;
-                    Batch { column, first_row: done + 1, rows, are_ids: ids.contains(at), cells }
-                        .read(reader)?;
+                for (nth, (cells, reader)) in batch.iter_mut().zip(&mut readers).enumerate() {
+                    let (column, are_ids) = (&*columns[nth].1, ids.contains(&wanted[nth]));
+                    Batch { column, first_row: done + 1, rows, are_ids, cells }.read(reader)?;
                 }
                 let mut row = Row { line: 0, cells: smallvec::smallvec![""; width] };
                 for nth in 0..rows {
@@ -127,6 +153,15 @@ impl Parquet {
     }
 }
 
+/// As a float is written, with no zeros at its end, so that `--where weight!=0` holds for both.
+fn write_decimal(text: &mut String, number: i128, scale: usize) -> bool {
+    let digits = format!("{:01$}", number.unsigned_abs(), scale + 1);
+    let (whole, fraction) = digits.split_at(digits.len() - scale);
+    let (sign, fraction) = (if number < 0 { "-" } else { "" }, fraction.trim_end_matches('0'));
+    let point = if fraction.is_empty() { "" } else { "." };
+    write!(text, "{sign}{whole}{point}{fraction}").is_ok()
+}
+
 /// The next rows of one column, on their way into `cells`.
 struct Batch<'a> {
     column: &'a ColumnDescriptor,
@@ -140,15 +175,18 @@ impl Batch<'_> {
     fn read(self, reader: &mut ColumnReader) -> Result<()> {
         let (column, are_ids) = (self.column, self.are_ids);
         let is_unsigned = column.sort_order() == SortOrder::UNSIGNED;
-        let scale = column.type_scale().max(0);
+        let scale = column.type_scale().max(0) as usize;
         let whole = |text: &mut String, number: i128| {
+            if scale > 0 {
+                return write_decimal(text, number, scale);
+            }
             let mut digits = itoa::Buffer::new();
             // Narrow numbers are written several times as fast.
             text.push_str(match i64::try_from(number) {
                 Ok(narrow) => digits.format(narrow),
                 Err(_) => digits.format(number),
             });
-            scale == 0 || write!(text, "e-{scale}").is_ok()
+            true
         };
         let bytes = |text: &mut String, bytes: &[u8]| {
             if !is_decimal(column) {
@@ -161,9 +199,7 @@ impl Batch<'_> {
                 .try_fold(sign, |number, &byte| Some(number.checked_mul(256)? + i128::from(byte)));
             number.is_some_and(|number| whole(text, number)) || !are_ids
         };
-        // From 2^digits on, neighbouring whole numbers are rounded to the same float.
-        let is_exact =
-            |number: f64, digits: u32| !are_ids || number.abs() < (1_u64 << digits) as f64;
+        let is_exact = |number: f64, digits: u32| !are_ids || is_exact(number, digits);
         match reader {
             ColumnReader::BoolColumnReader(reader) => {
                 self.write(reader, |text, value| write!(text, "{value}").is_ok())
@@ -182,6 +218,14 @@ impl Batch<'_> {
             }),
             ColumnReader::ByteArrayColumnReader(reader) => {
                 self.write(reader, |text, value| bytes(text, value.data()))
+            }
+            ColumnReader::FixedLenByteArrayColumnReader(reader) if is_half(column) => {
+                self.write(reader, |text, value| {
+                    value.data().try_into().map(f16::from_le_bytes).is_ok_and(|value| {
+                        write!(text, "{value}").is_ok()
+                            && is_exact(value.into(), f16::MANTISSA_DIGITS)
+                    })
+                })
             }
             ColumnReader::FixedLenByteArrayColumnReader(reader) => {
                 self.write(reader, |text, value| bytes(text, value.data()))

@@ -95,6 +95,8 @@ impl Neurons {
                 spawn.weights = only.weights;
             }
         }
+        // A potential is kept as its distance from rest, which an Update rounds a second time.
+        let shifts_rest = updates.first().is_some_and(|update| update.vary.contains_key("E_L"));
         // Reset restores only the state that Spawn gave.
         let state = if self.graph_only { Vec::new() } else { plan.initial_state(neurons.start) };
         for (name, values) in state {
@@ -117,6 +119,7 @@ impl Neurons {
         }));
         commands.push(Kind::Spawn(spawn));
         commands.extend(updates.into_iter().map(Kind::Update));
+        commands.extend(shifts_rest.then(|| Kind::Reset(pb::ResetRequest::default())));
         commands
             .extend(terminated.ranges().chunks(COMMAND_VALUES / 2).map(selector).map(terminate));
     }

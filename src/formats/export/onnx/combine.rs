@@ -9,6 +9,8 @@ use crate::formats::export::groups::Group;
 const MAX_WEIGHTS: usize = 1 << 29;
 /// Sums take a matrix once a target has more than one in so many of the sources.
 const DENSE_FROM_ONE_IN: usize = 8;
+/// Targets are taken in tiers once padding them alike would take so many places for each term.
+const MAX_PADDING: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Fold {
@@ -89,6 +91,10 @@ pub fn weigh(
     let (targets, mut filled) = (neutral.len(), vec![0; neutral.len()]);
     terms.iter().for_each(|term| filled[term.target as usize] += 1);
     let most = filled.iter().copied().fold(1, usize::max);
+    if targets.saturating_mul(most) > MAX_PADDING * (terms.len() + targets) {
+        let tiers: Vec<_> = filled.iter().map(|&count| usize::from(2 * count > most)).collect();
+        return weigh_in_tiers(graph, (x, width), terms, fold, neutral, &tiers);
+    }
     let is_dense = fold == SUM && most > 1 && width <= DENSE_FROM_ONE_IN * most;
     let len = targets.saturating_mul(if is_dense { width } else { most });
     if len > MAX_WEIGHTS {
@@ -126,6 +132,32 @@ pub fn weigh(
     }
     let axes = graph.integers(&[1], &[2]);
     Ok(graph.node(fold.reduce, &[&y, &axes], vec![Attribute::of_int("keepdims", 0)]))
+}
+
+/// [`weigh`], for the targets of tier 0 and of tier 1 apart.
+fn weigh_in_tiers(
+    graph: &mut Graph,
+    source: (&str, usize),
+    terms: &[Term],
+    fold: Fold,
+    neutral: &[f32],
+    tiers: &[usize],
+) -> Result<Value, String> {
+    let (mut places, mut parts, mut before) = (vec![0; tiers.len()], Vec::new(), 0);
+    for tier in 0..2 {
+        let mut own_neutral = Vec::new();
+        for target in (0..tiers.len()).filter(|&target| tiers[target] == tier) {
+            places[target] = before + own_neutral.len() as u32;
+            own_neutral.push(neutral[target]);
+        }
+        let own = terms.iter().filter(|term| tiers[term.target as usize] == tier);
+        let renumber =
+            |term: &Term| Term { target: places[term.target as usize] - before, ..*term };
+        parts.push(weigh(graph, source, &Vec::from_iter(own.map(renumber)), fold, &own_neutral)?);
+        before += own_neutral.len() as u32;
+    }
+    let both = graph.node("Concat", &[&parts[0], &parts[1]], vec![Attribute::of_int("axis", 1)]);
+    Ok(graph.gather(&both, tiers.len(), &[tiers.len()], &places))
 }
 
 /// Whether it is a MaxPool that ONNX Runtime takes.

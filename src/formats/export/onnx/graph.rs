@@ -57,7 +57,8 @@ impl Graph {
 
     fn constant(&mut self, data_type: i32, shape: &[usize], raw: Vec<u8>) -> Value {
         let (name, dims) = (self.name("constant"), shape.iter().map(|&it| it as i64).collect());
-        self.parts.initializers.push(Tensor { dims, data_type, name: name.clone(), raw });
+        let tensor = Tensor { dims, data_type, name: name.clone(), raw, ..Tensor::default() };
+        self.parts.initializers.push(tensor);
         name
     }
 

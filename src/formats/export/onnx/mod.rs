@@ -90,7 +90,7 @@ impl Writer for Onnx {
             producer: env!("CARGO_PKG_NAME").into(),
             producer_version: env!("CARGO_PKG_VERSION").into(),
             graph: graph.parts,
-            opset: Opset { version: OPSET },
+            opset: Opset { version: OPSET, ..Opset::default() },
             metadata: input_labels
                 .into_iter()
                 .chain(self.labels("output_labels", &outputs))

@@ -3,9 +3,7 @@
 
 use prost::{Message, Oneof};
 
-pub const FLOAT: i32 = 1;
-pub const INT64: i32 = 7;
-pub const BOOL: i32 = 9;
+pub use crate::formats::onnx::schema::{BOOL, Entry, FLOAT, INT64, Opset, Tensor};
 
 #[derive(Message)]
 pub struct Model {
@@ -21,20 +19,6 @@ pub struct Model {
     pub opset: Opset,
     #[prost(message, repeated, tag = "14")]
     pub metadata: Vec<Entry>,
-}
-
-#[derive(Message)]
-pub struct Opset {
-    #[prost(int64, tag = "2")]
-    pub version: i64,
-}
-
-#[derive(Message)]
-pub struct Entry {
-    #[prost(string, tag = "1")]
-    pub key: String,
-    #[prost(string, tag = "2")]
-    pub value: String,
 }
 
 #[derive(Message)]
@@ -101,18 +85,6 @@ impl Attribute {
     pub fn of_ints(name: &str, values: &[u32]) -> Self {
         Self { ints: values.iter().map(|&it| it.into()).collect(), ..Self::named(name, 7) }
     }
-}
-
-#[derive(Message)]
-pub struct Tensor {
-    #[prost(int64, repeated, tag = "1")]
-    pub dims: Vec<i64>,
-    #[prost(int32, tag = "2")]
-    pub data_type: i32,
-    #[prost(string, tag = "8")]
-    pub name: String,
-    #[prost(bytes = "vec", tag = "9")]
-    pub raw: Vec<u8>,
 }
 
 #[derive(Message)]
