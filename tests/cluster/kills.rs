@@ -214,7 +214,7 @@ fn a_run_goes_on_without_a_frozen_node_which_then_comes_back_empty() {
     let cluster = DurableCluster::start(3, &["--node-timeout=4"]);
     let net = build(&cluster.api(), "");
     let mut replies = net.collect("Run", run(50.0));
-    cluster.nodes["node-2"].signal("STOP");
+    cluster.nodes["node-2"].freeze();
     replies.extend(net.collect("Run", run(200.0)));
     assert!(!net.node_names().contains(&"node-2".to_owned()));
 

@@ -63,7 +63,7 @@ fn a_killed_node_changes_no_result_and_ends_no_stream() {
     build_lively(&running);
     build_lively(&idle);
     // The node stands still from before the run, so that its death comes in the middle.
-    cluster.nodes[1].signal("STOP");
+    cluster.nodes[1].freeze();
     let mut run = running.stream("Run", recorded_run(500)).unwrap();
     let mut messages = vec![run.next().unwrap().unwrap()];
 
@@ -88,7 +88,7 @@ fn a_paused_node_delays_only_its_own_networks() {
     let (api, reference) = (cluster.spread("paused"), cluster.spread("reference"));
     build_lively(&api);
     build_lively(&reference);
-    cluster.nodes[1].signal("STOP");
+    cluster.nodes[1].freeze();
     std::thread::scope(|scope| {
         let run = scope.spawn(|| api.collect("Run", recorded_run(500)));
         cluster.call("Spawn", json!({"name": "n", "node": "node-1"}));

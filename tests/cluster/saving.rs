@@ -201,7 +201,7 @@ fn a_node_that_cannot_be_drained_still_stops() {
     let (mut hasty, mut patient) = (node("0.1"), node("1000"));
     logs(&hasty, "joined");
     logs(&patient, "joined");
-    coordinator.signal("STOP");
+    coordinator.freeze();
 
     hasty.signal("TERM");
     assert!(hasty.wait().success());
@@ -220,7 +220,7 @@ fn a_node_that_cannot_be_drained_still_stops() {
 #[test]
 fn a_new_node_gets_the_name_that_a_silent_one_holds() {
     let cluster = Cluster::start(1);
-    cluster.nodes[0].signal("STOP");
+    cluster.nodes[0].freeze();
     let successor = Process::node(&cluster.coordinator.address, "node-1", 1);
     wait_until("the name has passed on", || {
         cluster.call("ListNodes", json!({}))["nodes"][0]["address"] == successor.address

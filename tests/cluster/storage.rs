@@ -195,7 +195,7 @@ fn a_full_disk_refuses_writes_and_serves_reads() {
     fs::remove_file(filler).unwrap();
     crate::harness::wait_until("writes are taken", || api.try_call("Spawn", json!({})).is_ok());
     assert_eq!(connect(&api, listed_connect(300)).unwrap(), 90_000);
-    server.signal("STOP");
+    server.freeze();
     let copy = copy_of(&mounted);
     let server = serve(copy.path());
     assert_eq!(neurons(&server.api()), accepted + 1);

@@ -84,7 +84,7 @@ fn a_node_that_points_at_a_node_says_so() {
 #[test]
 fn a_frozen_node_is_given_up_and_rejoins_when_it_thaws() {
     let cluster = Cluster::start(1);
-    cluster.nodes[0].signal("STOP");
+    cluster.nodes[0].freeze();
     wait_until("the node is given up", || cluster.node_names().is_empty());
     cluster.nodes[0].signal("CONT");
     wait_until("the node is back", || cluster.node_names() == ["node-1"]);
@@ -96,7 +96,7 @@ fn a_frozen_coordinator_is_given_up_and_rejoined_when_it_thaws() {
     let node = client(&cluster.nodes[0]);
     let is_healthy = || runtime().block_on(node.is_healthy());
     wait_until("the node is healthy", is_healthy);
-    cluster.coordinator.signal("STOP");
+    cluster.coordinator.freeze();
     wait_until("a relayed call fails rather than hangs", || {
         let reply = cluster.nodes[0].api().try_call("ListNodes", json!({}));
         reply.is_err_and(|status| status.code() == Code::Unavailable)

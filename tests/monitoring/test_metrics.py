@@ -1,11 +1,13 @@
 """/metrics, the nodes' health, and request ids in the logs."""
 
+import os
 import signal
 import subprocess
 
 import grpc
 import neurond
 import pytest
+from conftest import eventually
 from neurond.v1 import network_pb2, network_pb2_grpc, neuron_pb2, neuron_pb2_grpc, training_pb2
 
 
@@ -16,6 +18,11 @@ def scrape(process, **headers):
     assert verdict.returncode == 0, verdict.stderr
     samples = [line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#")]
     return {name.removeprefix("neurond_"): float(value) for name, value in samples}
+
+
+def scrape_until_answered(process):
+    """On a busy machine, a sound node can miss a scrape."""
+    return eventually(lambda: (it := scrape(process))['node_responsive{node="n2"}'] and it)
 
 
 def spiking_network(client):
@@ -35,7 +42,7 @@ def test_every_process_gives_the_clusters_own_counts(start):
     with pytest.raises(neurond.ServerError):
         network.read("nobody")
     nodes = client.nodes()
-    for metrics in (scrape(coordinator), scrape(node)):
+    for metrics in map(scrape_until_answered, (coordinator, node)):
         assert (metrics["neurons"], metrics["synapses"], metrics["nodes"]) == (100, 500, 2)
         assert (metrics["ticks_total"], metrics["spikes_total"]) == (2000, 2 * spikes)
         assert metrics["routed_bytes_total"] == sum(it.sent_bytes for it in nodes) > spikes > 0
@@ -54,6 +61,8 @@ def test_a_frozen_node_shows_and_a_lost_one_counts_as_a_recovery(start):
     client = neurond.Client(coordinator.address)
     network = spiking_network(client)
     victim.child.send_signal(signal.SIGSTOP)
+    # Its threads go on until one of them has had a core and taken the signal.
+    os.waitpid(victim.child.pid, os.WUNTRACED)
     assert scrape(coordinator)['node_responsive{node="n2"}'] == 0
     assert client.nodes()[1].unresponsive
     victim.child.kill()

@@ -68,6 +68,9 @@ class Store(ThreadingHTTPServer):
     `meddle(method, path, forward)` gives the answer to each request, or None to hang up.
     """
 
+    # neurond makes more requests at once than the default backlog of 5 admits.
+    request_queue_size = 64
+
     def __init__(self, upstream: int) -> None:
         super().__init__(("127.0.0.1", 0), Relay)
         self.upstream, self.prefix = upstream, secrets.token_hex(4)

@@ -2,11 +2,10 @@
 
 import signal
 import threading
-import time
 
 import pytest
 from networks import future, heavy, learner, response
-from processes import BINARY, PATIENCE_S, Process, run, serve
+from processes import BINARY, PATIENCE_S, Process, run, serve, wait_until
 from s3 import SECRET
 
 
@@ -100,12 +99,11 @@ def test_an_interrupted_upload_leaves_nothing(origin, store, tmp_path):
 
     store.meddle = hold_the_first_part
     command = [BINARY, "save", "large", f"{store.url}/cut", f"--server={origin.url}"]
-    with Process(tmp_path / "log", *command, env=store.env) as saving:
+    with Process(tmp_path / "log", *command, "--log-level=debug", env=store.env) as saving:
         saving.wait_until("a part arrives", arrived.is_set)
         assert store.unfinished() == ["cut"]
         saving.send_signal(signal.SIGINT)
-        # Nothing shows when the signal has been handled.
-        time.sleep(1)
+        wait_until("it has the signal", lambda: "asked to stop" in saving.log.read_text())
         released.set()
         assert saving.wait(PATIENCE_S) == 130
     assert "nothing was written" in saving.log.read_text()

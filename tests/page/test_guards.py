@@ -2,7 +2,7 @@
 
 import threading
 from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import neurond
 import pytest
@@ -30,7 +30,7 @@ def guarded(tmp_path):
 def other_site(tmp_path):
     (tmp_path / "site.html").write_text("<!doctype html><title>Another site</title>")
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with HTTPServer(("127.0.0.1", 0), handler) as site:
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
         threading.Thread(target=site.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{site.server_port}/site.html"
         site.shutdown()

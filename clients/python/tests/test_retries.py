@@ -1,6 +1,7 @@
 """Calls whose reply is lost while the server is killed and started again."""
 
 import itertools
+import os
 import signal
 
 import grpc
@@ -120,11 +121,12 @@ def test_a_session_repeats_commands_that_were_answered_as_unavailable(monkeypatc
 
 
 def test_a_call_to_a_silent_server_ends(restarting, monkeypatch):
-    monkeypatch.setattr(_transport, "_PING_MS", 1000)
+    monkeypatch.setattr(_transport, "_PING_MS", 3000)
     with neurond.Client(restarting.server.url, token="", retry_s=0) as client:
         assert len(client.nodes()) == 1
         (process,) = restarting.server._logs
         process.send_signal(signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
         with pytest.raises(neurond.ServerError, match="UNAVAILABLE"):
             client.nodes()
 

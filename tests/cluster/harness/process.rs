@@ -7,6 +7,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
+use sysinfo::{Pid, ProcessStatus, ProcessesToUpdate, System};
 use tempfile::TempDir;
 
 use super::{Api, wait_until};
@@ -93,6 +94,16 @@ impl Process {
     pub fn signal(&self, name: &str) {
         let line = format!("kill -{name} {}", self.id());
         assert!(Command::new("sh").args(["-c", &line]).status().unwrap().success());
+    }
+
+    /// Returns once it stands still, which on a busy machine is well after the signal was sent.
+    pub fn freeze(&self) {
+        self.signal("STOP");
+        let (mut system, pid) = (System::new(), Pid::from_u32(self.id()));
+        wait_until("the process has stopped", || {
+            system.refresh_processes(ProcessesToUpdate::Some(&[pid]), false);
+            system.process(pid).is_some_and(|it| it.status() == ProcessStatus::Stop)
+        });
     }
 
     /// Waits for the process to end, and for the rest of its log.
