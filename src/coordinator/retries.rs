@@ -15,7 +15,7 @@ use super::stored;
 use crate::error::{Error, Kind, Result};
 use crate::proto::v1 as pb;
 
-/// Room for the Runs that are open, and as many that a restart cut short.
+/// Room for the Runs that are open, and as many that were cut short.
 const UNFINISHED_RUNS: usize = 2 * MAX_SUBSCRIBERS;
 
 /// A request's id, with what tells it from another request under the same id.

@@ -238,6 +238,8 @@ impl Trainer {
             }
         }
         self.work += 1000 + window.len() * lanes * (2 * graph.rows.len() + graph.synapses / 16);
+        // The tape is cleared for the longest delay too.
+        self.work += graph.longest_delay * lanes * graph.rows.len();
     }
 
     fn backward(&mut self, sequences: &[u32], window: Range<usize>, rows: usize) {

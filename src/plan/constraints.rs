@@ -97,6 +97,23 @@ impl Plan {
         Ok(())
     }
 
+    /// Gives each range just its own part of a list that was split, so that storing repeats none.
+    pub(super) fn narrow_constraints(&mut self) {
+        for (&variable, map) in &mut self.constrained {
+            let narrow = |(range, column): (&Range<u32>, &Column)| {
+                let narrowed = match column {
+                    Column::Listed { values, .. } if values.len() > range.len() => {
+                        let values = column.values(variable, range.clone()).into();
+                        Column::Listed { first: range.start, values }
+                    }
+                    whole => whole.clone(),
+                };
+                (range.clone(), narrowed)
+            };
+            *map = map.iter().map(narrow).collect();
+        }
+    }
+
     pub(super) fn forget_constraints(&mut self, group: &Group) {
         for variable in group.model().below.iter().flat_map(|&(lower, upper)| [lower, upper]) {
             self.set_column(variable, group.neurons(), None);

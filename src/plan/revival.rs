@@ -17,6 +17,7 @@ impl Plan {
         let mut copy = self.clone();
         (copy.layout, copy.tally.home) = Default::default();
         copy.hubs.narrow_details();
+        copy.narrow_constraints();
         copy
     }
 

@@ -73,6 +73,7 @@ def test_an_import_that_fails_after_its_rehearsal_restores_what_it_replaced(cli)
     def session(commands, context):
         if "Checkpoint" in calls:
             context.abort(grpc.StatusCode.UNAVAILABLE, "the node has left")
+        context.send_initial_metadata(())
         for _ in commands:
             yield network_pb2.CommandResult(spawn={}).SerializeToString()
 

@@ -11,6 +11,7 @@ from onnx_graphs import (
     check_samples,
     check_sequences,
     imported,
+    refusal,
     runtime,
     try_import,
 )
@@ -91,6 +92,29 @@ def test_stacked_layers_on_three_nodes(three_nodes, tmp_path):
     model = g.model(g.Softmax(g.Gemm(g.Reshape(x, [-1, 4]), g.random(4, 3))))
     flags = "--placement", "spread"
     check_sequences(three_nodes, tmp_path, model, *flags, time_axis=0, every_step=True)
+
+
+def test_samples_that_the_graph_makes_sequences_of_one_step_stay_apart(server, tmp_path):
+    g = Graph()
+    x = g.Unsqueeze(g.input("batch", 2), [0])
+    y = g.LSTM(x, g.random(1, 12, 2), g.random(1, 12, 3), hidden_size=3)
+    check_samples(server, tmp_path, g.model(y))
+
+
+def test_time_may_be_the_last_axis(server, tmp_path):
+    g = Graph()
+    x = g.Transpose(g.Unsqueeze(g.input("batch", "time"), [2]), perm=[1, 0, 2])
+    y = g.LSTM(x, g.random(1, 12, 1), g.random(1, 12, 3), hidden_size=3)
+    check_sequences(server, tmp_path, g.model(y), time_axis=1, every_step=True)
+    assert "ReduceMean" in refusal(server, tmp_path, g.model(g.ReduceMean(y, [0])))
+
+
+def test_an_export_that_unrolled_itself_may_have_time_first(server, tmp_path):
+    g = Graph()
+    x, h = g.input(5, 1, 3), np.zeros((1, 3), np.float32)
+    for step in range(5):
+        h = g.Tanh(g.Add(g.MatMul(g.Gather(x, step), g.random(3, 3)), h))
+    check_samples(server, tmp_path, g.model(h), batch_axis=1)
 
 
 def test_a_model_exported_for_one_step(server, tmp_path):

@@ -195,3 +195,9 @@ def test_a_refusal_has_the_servers_code_and_message(network):
 def test_bad_arguments_are_refused_before_any_call(client, call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call(client.network("absent"))
+
+
+def test_a_named_group_that_is_recorded_by_uuid_is_not_reported_silent(network):
+    cells = network.spawn("cells", "iaf_psc_exp", params={"I_e": 900})
+    spikes = network.run(50, record=cells.info.id).spikes
+    assert list(spikes) == ["cells"] and len(spikes["cells"]) > 0

@@ -37,3 +37,12 @@ def test_pipelined_answers_keep_their_order_past_a_refusal(client, network):
         with pytest.raises(neurond.ServerError, match="absent"):
             session.send_all([spawn, {"reset": {"network": "absent"}}, spawn])
         assert session.send({"get_network": {"network": network.name}}).neurons == 2
+
+
+def test_commands_mean_what_they_do_in_a_network_file(network):
+    a, b = (network.spawn(name, "linear", 3) for name in "ab")
+    ends = {"source": a, "target": b}
+    made, _ = network.apply([{"connect": ends | {"one_to_one": None}}, {"reset": None}])
+    assert made.synapses == 3
+    with pytest.raises(ValueError, match="`probability` and `in_degree` exclude each other"):
+        network.apply([{"connect": ends | {"probability": 0.1, "in_degree": 1}}])

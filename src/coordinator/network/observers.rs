@@ -24,7 +24,7 @@ pub struct Run {
     pub fault: Faulted,
     pub claim: Option<Claim>,
     /// The retries that wait for the last message.
-    pub retries: Vec<Writer>,
+    pub retries: Vec<(Writer, Delivery)>,
 }
 
 impl Run {
@@ -38,7 +38,7 @@ impl Run {
     }
 
     pub fn end(self, receipt: &Receipt, time_ms: &Result<f64>) {
-        for writer in self.retries.into_iter().chain([self.writer]) {
+        for writer in self.retries.into_iter().map(|(writer, _)| writer).chain([self.writer]) {
             writer.end(receipt, time_ms.clone());
         }
     }
@@ -112,16 +112,22 @@ impl Observers {
         taken
     }
 
-    /// Drops the Watches, and the retries of Runs, whose readers have left.
-    pub fn drop_abandoned_listeners(&mut self) {
-        for run in &mut self.runs {
-            run.retries.retain(|retry| !retry.is_abandoned());
-        }
-        let before = self.watches.len();
+    /// Drops the streams whose readers have left, and tells whether a Run went. A Run with a
+    /// waiting retry goes on for that.
+    pub fn drop_abandoned(&mut self) -> bool {
+        let before = (self.runs.len(), self.watches.len());
+        self.runs.retain_mut(|run| {
+            run.retries.retain(|(retry, _)| !retry.is_abandoned());
+            if !run.writer.is_abandoned() {
+                return true;
+            }
+            run.retries.pop().map(|heir| (run.writer, run.delivery) = heir).is_some()
+        });
         self.watches.retain(|watch| !watch.writer.is_abandoned());
-        if self.watches.len() < before {
+        if (self.runs.len(), self.watches.len()) != before {
             self.demand = None;
         }
+        self.runs.len() < before.0
     }
 
     pub fn end_all(&mut self, receipt: &Receipt, error: &Error) {

@@ -42,10 +42,10 @@ impl Network {
         room?;
         if let Some(first) = self.observers.run_with_id(&run.request_id) {
             let (writer, reader) = outbox::open(delivery, first.start_ms, &self.readers);
-            first.retries.push(writer);
+            first.retries.push((writer, delivery));
             return Ok(reader);
         }
-        // A retry of a Run that a restart cut short runs what is left, if others have left any.
+        // A retry of a Run that was cut short runs what is left, if others have left any.
         let is_first = unfinished.is_none();
         let Span { start, end, fault } = match unfinished {
             Some(span) => Span { end: span.end.max(self.now), ..span },
@@ -95,9 +95,9 @@ impl Network {
         (writer, reader)
     }
 
+    /// A Run's id stays unfinished: a lost connection looks like a cancellation, and is retried.
     pub(super) fn drop_abandoned_streams(&mut self) {
-        self.observers.drop_abandoned_listeners();
-        self.end_runs(|run| run.writer.is_abandoned().then_some(Ok(())));
+        self.is_commit_urgent |= self.observers.drop_abandoned();
     }
 
     /// Writes down the open Runs' first fault, so that they stop for it after a restart too.
@@ -133,7 +133,7 @@ impl Network {
         });
     }
 
-    /// Ends the open Runs, and those that a restart cut short and no retry has taken up.
+    /// Ends the open Runs, and those that were cut short and no retry has taken up.
     pub(super) fn end_all_runs(&mut self, result: Result<()>) {
         self.end_runs(|_| Some(result.clone()));
         for (claim, Span { start, end, .. }) in self.retries.unfinished_runs() {

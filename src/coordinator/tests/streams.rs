@@ -51,6 +51,22 @@ async fn an_unread_run_holds_the_clock_but_not_other_calls_and_loses_nothing() {
 }
 
 #[tokio::test]
+async fn a_run_whose_reader_is_lost_is_finished_by_its_retry() {
+    for retry_comes_first in [false, true] {
+        let rig = Rig::roomy(1);
+        rig.call(json!({"spawn": {"name": "a", "count": 1_000}})).await;
+        let request = json!({"ticks": 5_000, "record": ["a"], "request_id": "once"});
+        let mut first = Some(run(&rig, request.clone()).await);
+        assert!(standstill(&rig).await < 500.0);
+        first.take_if(|_| !retry_comes_first);
+        let retry = run(&rig, request).await;
+        drop(first);
+        let last = messages(retry).await.pop().unwrap();
+        assert_eq!((last.start_ms, last.time_ms, last.done), (0.0, 500.0, true));
+    }
+}
+
+#[tokio::test]
 async fn an_apply_of_many_short_feeds_ends_a_run_that_it_overwhelms() {
     let rig = Rig::roomy(1);
     rig.call(json!({"spawn": {"name": "a", "count": 100_000}})).await;

@@ -1,6 +1,6 @@
 //! Evaluates a graph's nodes in order.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::node::Node;
 use super::ops::Operator;
@@ -28,8 +28,9 @@ pub struct Translation<'a> {
     pub circuit: Circuit,
     /// The innermost is last.
     scopes: Vec<Scope<'a>>,
-    /// The values that are a classifier's choice of class, which no neuron computes.
-    labels: HashSet<&'a str>,
+    /// The values that are a classifier's choice of class, which no neuron computes, each with
+    /// the scores that it chooses by.
+    labels: HashMap<&'a str, &'a str>,
     /// Whether the first recurrent node ran along the axis that `timing` takes for time.
     pub met_time: Option<bool>,
 }
@@ -93,9 +94,10 @@ impl<'a> Translation<'a> {
 
     fn apply(&mut self, stored: &'a schema::Node) -> Outcome<()> {
         let outputs = stored.outputs.iter().map(String::as_str);
-        let reads_label = stored.inputs.iter().any(|it| self.labels.contains(it.as_str()));
-        if ops::gives_label(stored, reads_label) {
-            self.labels.extend(outputs);
+        let scores = stored.inputs.iter().find_map(|it| self.labels.get(it.as_str()).copied());
+        if ops::gives_label(stored, scores.is_some()) {
+            let scores = scores.or(stored.inputs.first().map(String::as_str)).unwrap_or_default();
+            self.labels.extend(outputs.map(|label| (label, scores)));
             return Ok(());
         }
         let operator = ops::find(stored)?;
@@ -138,7 +140,7 @@ impl<'a> Translation<'a> {
         }
         let value = match scope.and_then(|it| it.initializers.get(name)) {
             Some(initializer) => stored::decode(initializer, budget),
-            None if self.labels.contains(name) => {
+            None if self.labels.contains_key(name) => {
                 Err("neurons cannot use the result of ArgMax; end the model before it".into())
             }
             None => Err("no earlier node gives it, or it is an unsupported output such as \
@@ -161,10 +163,11 @@ impl<'a> Translation<'a> {
         let graph = self.graph;
         let (mut parts, mut neurons) = (Vec::new(), Vec::new());
         for name in graph.outputs.iter().map(|it| it.name.as_str()) {
-            if self.labels.contains(name) {
+            if let Some(scores) = self.labels.get(name) {
                 notes.push(format!(
-                    "the label {} is left out; take the class with the largest output",
-                    excerpt(name)
+                    "the label {} is left out; it tells which of {} is largest",
+                    excerpt(name),
+                    excerpt(scores)
                 ));
                 continue;
             }

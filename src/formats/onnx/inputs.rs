@@ -48,6 +48,12 @@ fn state_sources(graph: &Graph) -> HashSet<&str> {
     names
 }
 
+/// Whether the caller gives an initial state.
+pub fn has_state(graph: &Graph) -> bool {
+    let states = state_sources(graph);
+    given(graph).iter().skip(1).any(|input| states.contains(input.name.as_str()))
+}
+
 /// Makes the input layer, and gives each input's part of it.
 pub fn spawn<'a>(
     graph: &'a Graph,

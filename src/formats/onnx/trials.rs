@@ -23,7 +23,11 @@ pub fn translate(graph: &Graph, opset: i64) -> Outcome<Model> {
     let first = inputs::given(graph).first().and_then(|it| inputs::declared_shape(it).ok());
     let subject = Subject { graph, opset, shape: first.unwrap_or_default() };
     if !graph.nodes.iter().any(|node| ops::is_recurrent(&node.operator)) {
-        return subject.samples(0);
+        // An export that unrolled itself may have time as its first axis.
+        return subject.samples(0).or_else(|error| match subject.shape[..] {
+            [steps, 0 | 1, _, ..] if steps > 1 => subject.samples(1).map_err(|_| error),
+            _ => Err(error),
+        });
     }
     let first_axis = subject.is_time(0);
     let batch_axis = usize::from(first_axis != Ok(false));
@@ -32,9 +36,7 @@ pub fn translate(graph: &Graph, opset: i64) -> Outcome<Model> {
     } else {
         match subject.is_time(1) {
             Ok(true) => subject.streamed(1),
-            other => {
-                other.and(first_axis).and_then(|_| subject.translation(Timing::SingleStep).run())
-            }
+            other => other.and(first_axis).and_then(|_| subject.without_time()),
         }
     };
     streamed.or_else(|obstacle| subject.unrolled(batch_axis, obstacle))
@@ -57,11 +59,22 @@ impl Subject<'_> {
 
     fn is_time(&self, axis: usize) -> Outcome<bool> {
         let steps = match self.leading(axis) {
+            // Features are never dynamic, so even the last axis may be time.
+            _ if self.shape.get(axis) == Some(&0) => PROBE_STEPS,
             None | Some(1) => return Ok(false),
-            Some(0) => PROBE_STEPS,
             Some(steps) => steps,
         };
         self.translation(Timing::Sequence { axis, steps }).probe()
+    }
+
+    /// A model that was exported for one step, unless its input has no room for steps at all.
+    fn without_time(&self) -> Outcome<Model> {
+        let has_one_step = self.shape.len() < 2 || (0..2).any(|it| self.leading(it) == Some(1));
+        if has_one_step || inputs::has_state(self.graph) {
+            self.translation(Timing::SingleStep).run()
+        } else {
+            self.samples(0)
+        }
     }
 
     fn streamed(&self, axis: usize) -> Outcome<Model> {

@@ -269,3 +269,22 @@ fn runs_and_pages() {
         refused(call, json!({}), Invalid, json!(cases));
     }
 }
+
+#[test]
+fn a_listed_threshold_is_stored_once_however_updates_split_it() {
+    let mut bench = Bench::new();
+    let values: Vec<_> = (0..2000).map(|at| -60.0 + f64::from(at) / 100.0).collect();
+    let vary = json!({"V_th": {"list": {"values": values}}});
+    let spawn = json!({"name": "g", "model": "iaf_psc_exp", "count": 2000, "vary": vary});
+    bench.attempt("Spawn", spawn).unwrap();
+    let scattered = Vec::from_iter((0..2000).step_by(20).map(|at| format!("g[{at}]")));
+    bench.attempt("Update", json!({"neurons": scattered, "params": {"V_th": -50}})).unwrap();
+    bench.plan.commit();
+    bench.plan = bench.plan.snapshot();
+    assert!(rmp_serde::to_vec(&bench.plan).unwrap().len() < 2 * 9 * 2000);
+
+    bench.plan.revive(&bench.hosts).unwrap();
+    let reset_at = |neuron| json!({"neurons": [neuron], "params": {"V_reset": -44.985}});
+    assert!(bench.attempt("Update", reset_at("g[1501]")).is_err());
+    bench.attempt("Update", reset_at("g[1502]")).unwrap();
+}

@@ -26,25 +26,34 @@ def build(kind: type[M], fields: Fields | M) -> M:
     return message
 
 
-def _fill(message: Any, fields: Any) -> None:
+def _fill(message: Any, fields: Any, in_command: bool = False) -> None:
     if not isinstance(fields, Mapping):
         message.MergeFrom(fields)
         return
     known = message.DESCRIPTOR.fields_by_name
+    is_command = isinstance(message, Command)
     for key, value in fields.items():
         name = "pass_values" if key == "pass" else key  # as a network file spells it
         if name not in known:
             kind = message.DESCRIPTOR.name
             raise ValueError(f"{kind} has no field `{key}`; give one of {', '.join(known.keys())}")
+        field = known[name]
+        # YAML gives None for a key that needs no value, such as `reset:` or `one_to_one:`.
+        is_flag = in_command and field.message_type and not field.message_type.fields
+        if value is None and (is_command or is_flag):
+            value = {}
         if value is not None:
+            rival = field.containing_oneof and message.WhichOneof(field.containing_oneof.name)
+            if rival and rival != name:
+                raise ValueError(f"`{rival}` and `{key}` exclude each other; give one of them")
             try:
-                _set(message, known[name], value)
+                _set(message, field, value, is_command)
             except (TypeError, ValueError) as error:
                 refusal = TypeError if isinstance(error, TypeError) else ValueError
                 raise refusal(f"{key}: {error}") from None
 
 
-def _set(message: Any, field: Any, value: Any) -> None:
+def _set(message: Any, field: Any, value: Any, in_command: bool) -> None:
     current = getattr(message, field.name)
     is_list = hasattr(current, "extend")
     if field.message_type is None:
@@ -59,7 +68,7 @@ def _set(message: Any, field: Any, value: Any) -> None:
             _fill(current.add(), item)
     elif not field.message_type.GetOptions().map_entry:
         current.SetInParent()
-        _fill(current, value)
+        _fill(current, value, in_command)
     elif field.message_type.fields_by_name["value"].message_type is None:
         current.update(value)
     else:

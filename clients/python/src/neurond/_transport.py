@@ -16,7 +16,6 @@ from neurond.v1.neuron_pb2_grpc import NeuronServiceStub
 
 T = TypeVar("T")
 FilePath = str | os.PathLike[str]
-_MESSAGE_BYTES = 64 << 20  # the server's limit
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.02, 0.5
 _PING_MS = 15_000  # the pause between pings, and the wait for an answer
 _PAGE_SIZE = 100_000  # the most that the server allows; it also keeps a page under 4 MiB
@@ -30,7 +29,8 @@ def open_channel(url: str, tls_ca: FilePath | None, tls_name: str | None) -> grp
     if scheme == "http" and wants_tls:
         raise ValueError(f"`{url}` has no TLS; write https://, or leave out tls_ca and tls_name")
     options: list[tuple[str, int | str]] = [
-        ("grpc.max_receive_message_length", _MESSAGE_BYTES),
+        # The server bounds its replies. One refused here would pass for a call without effect.
+        ("grpc.max_receive_message_length", -1),
         # gRPC would otherwise wait up to two minutes before it dials a restarted server.
         ("grpc.initial_reconnect_backoff_ms", 100),
         ("grpc.max_reconnect_backoff_ms", 1000),

@@ -1,5 +1,6 @@
 """What Run and Watch record: how to ask for it, and the spikes and samples as arrays."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from neurond._messages import Fields
 from neurond._wire import get_array
 from neurond.selection import Selector, Selectors, group_of, selectors
 from neurond.v1 import network_pb2
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 class Probe(NamedTuple):
@@ -84,12 +87,15 @@ def recording_fields(record: Selectors, probes: Probes, interval_ms: float | Non
 def join_records(replies: Sequence[Any], record: Iterable[str], interrupted: bool) -> Records:
     """Joins successive messages. A recorded group that did not fire has empty `Spikes`."""
     spikes: dict[str, list[network_pb2.Spikes]] = {group_of(selector): [] for selector in record}
-    samples = defaultdict(list)
+    asked, samples = len(spikes), defaultdict(list)
     for reply in replies:
         for fired in reply.spikes:
             spikes.setdefault(fired.group, []).append(fired)
         for sampled in reply.samples:
             samples[sampled.neurons, sampled.variable].append(sampled)
+    if len(spikes) > asked:
+        # A named group answers by name, so the key of its UUID would claim that it was silent.
+        spikes = {key: parts for key, parts in spikes.items() if parts or not _UUID.fullmatch(key)}
     last = replies[-1]
     watched: Fields = {}
     if isinstance(last, network_pb2.WatchResponse):
