@@ -80,8 +80,7 @@ impl CheckpointStore {
         let _turn = self.transfers.acquire().await;
         let snapshot = snapshot.await?;
         let info = snapshot.cover.info(&title.1)?;
-        let chunks: Vec<_> = pack(snapshot).collect();
-        check_size(chunks.iter().map(|chunk| chunk.len() as u64).sum())?;
+        let chunks = pack(snapshot)?;
         let (object, chunks) = (self.object(title), stream::iter(chunks).map(Ok::<_, Error>));
         match object.write(chunks, labels_of(&info, &writer), request.overwrite).await {
             Ok(_) => Ok(info),
@@ -234,18 +233,6 @@ fn described((network, name): &Title, labels: &Labels) -> Option<pb::CheckpointI
         neurons: labels.get(NEURONS)?.parse().ok()?,
         synapses: labels.get(SYNAPSES)?.parse().ok()?,
     })
-}
-
-/// Refuses a checkpoint that could not be read back.
-fn check_size(bytes: u64) -> Result<()> {
-    if bytes <= MAX_FILE_BYTES {
-        return Ok(());
-    }
-    let message = format!(
-        "its checkpoint has {bytes} bytes, and the checkpoint store takes {MAX_FILE_BYTES}; \
-         use a server without --checkpoint-store"
-    );
-    Err(Error::new(Kind::Exhausted, "network", message))
 }
 
 fn blame(place: &Location, error: Error) -> Error {

@@ -12,7 +12,7 @@ use super::ledger::Pledge;
 use super::limits::{MAX_CHECKPOINTS, MAX_CHECKPOINTS_PAGE};
 use super::names::Names;
 use super::registry::{IfExists, Registry};
-use super::request::{self, Answer};
+use super::request::{self, Answer, Request};
 use super::snapshot::Snapshot;
 use super::stored::{self, Cover, Role};
 use super::sync::lock;
@@ -126,6 +126,8 @@ impl Registry {
             if in_folder.is_some() && !request.overwrite {
                 return Err(name_is_taken(&title));
             }
+            // Waits out a Train or the like here, where that keeps no transfer from its turn.
+            network.command(Lane::Commands, Request::GetNetwork(Default::default())).await.await?;
             let snapshot = network.call(Lane::Commands, Job::Save);
             let info = store.keep(&title, &request, snapshot).await?;
             if let Some(key) = in_folder {

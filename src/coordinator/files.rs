@@ -29,8 +29,9 @@ impl Registry {
                 self.read_checkpoint(("network", &request.network), ("checkpoint", name)).await?
             }
         };
-        let replies =
-            pack(snapshot).map(|chunk| Ok(pb::SaveNetworkResponse { chunk: chunk.into() }));
+        let replies = pack(snapshot)?
+            .into_iter()
+            .map(|chunk| Ok(pb::SaveNetworkResponse { chunk: chunk.into() }));
         Ok(Box::pin(tokio_stream::iter(replies)))
     }
 

@@ -74,7 +74,7 @@ pub async fn rebuild(
     shards: &mut Shards,
 ) -> Result<(Plan, Wiring)> {
     let (mut plan, edit) = image.place(hosts)?;
-    memory::check_large(shards, &edit.bytes).await?;
+    memory::admit(shards, &edit.bytes).await?;
     shards.follow(&plan, &edit.opens)?;
     shards.count_bytes(&edit.bytes);
     let mut pipeline = Pipeline { shards, awaited: VecDeque::new(), bytes: 0 };

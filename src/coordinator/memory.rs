@@ -19,30 +19,10 @@ pub fn is_large(shards: &Shards) -> bool {
     total(shards.occupied().map(|(_, bytes)| bytes)) > UNCHECKED_BYTES
 }
 
-/// A network's estimated growth since the nodes were last asked about their memory.
-#[derive(Default)]
-pub struct Unchecked(u64);
-
-impl Unchecked {
-    pub async fn admit(&mut self, shards: &mut Shards, growth: &[(HostId, u64)]) -> Result<()> {
-        let bytes = total(growth.iter().map(|&(_, bytes)| bytes));
-        let unchecked = self.0.saturating_add(bytes);
-        if bytes == 0 || unchecked <= UNCHECKED_BYTES {
-            self.0 = unchecked;
-            return Ok(());
-        }
-        ask_and_check(shards, growth).await?;
-        self.0 = 0;
-        Ok(())
-    }
-}
-
-/// Checks growth that comes all at once, unless it is small.
-pub async fn check_large(shards: &mut Shards, growth: &[(HostId, u64)]) -> Result<()> {
-    if total(growth.iter().map(|&(_, bytes)| bytes)) <= UNCHECKED_BYTES {
-        return Ok(());
-    }
-    ask_and_check(shards, growth).await
+/// Asks the nodes once enough growth has gathered on them, from all networks.
+pub async fn admit(shards: &mut Shards, growth: &[(HostId, u64)]) -> Result<()> {
+    let is_slight = lock(&shards.members().reservations).let_pass(growth, UNCHECKED_BYTES);
+    if is_slight { Ok(()) } else { ask_and_check(shards, growth).await }
 }
 
 /// What is granted stays reserved until [`Shards::release_memory`].

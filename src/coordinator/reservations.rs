@@ -11,6 +11,8 @@ struct Account {
     machine: String,
     granted: u64,
     released: u64,
+    /// The estimated growth since the node last had room for a grant.
+    unchecked: u64,
 }
 
 #[derive(Clone, Default)]
@@ -33,9 +35,21 @@ impl Reservations {
         memory
     }
 
+    /// Notes growth that needs no look at the nodes, if they have had at most `slack` with it.
+    pub fn let_pass(&mut self, growth: &[(HostId, u64)], slack: u64) -> bool {
+        let growing = || growth.iter().filter(|&&(_, bytes)| bytes > 0);
+        let hosts = self.0.iter().filter(|(id, _)| growing().any(|(host, _)| host == *id));
+        let earlier = hosts.map(|(_, account)| account.unchecked);
+        let passes = earlier.chain(growing().map(|it| it.1)).fold(0, u64::saturating_add) <= slack;
+        if passes {
+            growing().for_each(|&(host, bytes)| self.0.entry(host).or_default().unchecked += bytes);
+        }
+        passes
+    }
+
     pub fn grant(&mut self, host: HostId, machine: &str, bytes: u64) {
         let account = self.0.entry(host).or_default();
-        account.machine = machine.into();
+        (account.machine, account.unchecked) = (machine.into(), 0);
         account.granted = account.granted.wrapping_add(bytes);
     }
 

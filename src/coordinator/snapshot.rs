@@ -6,9 +6,10 @@ use bytes::Bytes;
 use uuid::Uuid;
 
 use super::aside::aside_if_large;
+use super::limits::MAX_FILE_BYTES;
 use super::shards::Shards;
 use super::stored::{self, Cover, Role, Tally};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::image::Image;
 use crate::plan::Plan;
 use crate::proto::v1 as pb;
@@ -118,9 +119,18 @@ impl Cover {
     }
 }
 
-/// The saved file of a snapshot with all its pieces.
-pub fn pack(snapshot: Snapshot) -> impl Iterator<Item = Bytes> + Send {
-    archive::write(stored::encode(&snapshot.cover), snapshot.loose)
+/// The saved file of a snapshot with all its pieces, unless it could not be read back.
+pub fn pack(snapshot: Snapshot) -> Result<Vec<Bytes>> {
+    let chunks: Vec<_> = archive::write(stored::encode(&snapshot.cover), snapshot.loose).collect();
+    let bytes: u64 = chunks.iter().map(|chunk| chunk.len() as u64).sum();
+    if bytes <= MAX_FILE_BYTES {
+        return Ok(chunks);
+    }
+    let message = format!(
+        "its saved file would have {bytes} bytes, and a server reads {MAX_FILE_BYTES}; keep it by \
+         Checkpoint on a server without --checkpoint-store, and back up the data folder"
+    );
+    Err(Error::new(Kind::Exhausted, "network", message))
 }
 
 pub async fn unpack(file: Checkpoint) -> Result<(Image, Snapshot)> {

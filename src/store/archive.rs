@@ -167,7 +167,7 @@ fn damage(what: &str, offset: u64) -> Error {
 }
 
 fn too_large(max_bytes: u64) -> Error {
-    let cure = "load it where the coordinator has more memory";
+    let cure = "restore the network from a copy of its data folder";
     let message = format!("the saved file is over the limit of {max_bytes} bytes; {cure}");
     Error::new(Kind::Exhausted, "", message)
 }

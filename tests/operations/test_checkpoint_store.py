@@ -9,6 +9,7 @@ import pytest
 from networks import future, heavy, learner, response
 from neurond.v1 import network_pb2 as pb
 from neurond.v1.network_pb2_grpc import NetworkServiceStub
+from neurond.v1.training_pb2 import TrainRequest
 from processes import BINARY, PATIENCE_S, run, serve
 from s3 import KEY_ID, SECRET
 
@@ -238,6 +239,21 @@ def test_a_copied_file_is_downloaded_for_a_listing_only_when_it_is_new(store, cl
             assert titles(client) == titles(client) == [("other", "copy", time_ms)]
             assert len(downloads) == version
             network.run(10)
+
+
+def test_checkpoints_that_wait_for_a_training_hold_up_no_other(cluster):
+    with cluster("data") as client, grpc.insecure_channel(client.url) as channel:
+        busy, stub = client.create_network("busy"), NetworkServiceStub(channel)
+        busy.connect(busy.spawn("x", "linear"), busy.spawn("y", "linear"))
+        samples = {"inputs": ["x"], "outputs": ["y"], "values": [1] * 9999, "targets": [2] * 9999}
+        training = stub.Train(TrainRequest(network="busy", epochs=10**6, **samples))
+        next(training)
+        requests = [pb.CheckpointRequest(network="busy", name=f"c{at}") for at in range(8)]
+        waiting = [stub.Checkpoint.future(request) for request in requests]
+        for at in range(5):
+            call(client, "Checkpoint", name=f"free{at}")
+        training.cancel()
+        assert len([each.result(PATIENCE_S) for each in waiting]) == len(titles(client, "busy"))
 
 
 def test_a_wrong_bucket_or_address_is_named(store, tmp_path):

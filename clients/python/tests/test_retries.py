@@ -3,12 +3,14 @@
 import itertools
 import os
 import signal
+import threading
 
 import grpc
 import pytest
 
 import neurond
 from neurond import _transport
+from neurond.v1.training_pb2 import TrainRequest
 
 
 class LostReply(grpc.RpcError):
@@ -137,3 +139,26 @@ def test_retries_end(restarting):
         restarting.server.close()
         with pytest.raises(neurond.ServerError, match="UNAVAILABLE.*is serving"):
             client.nodes()
+
+
+def test_half_an_upload_of_samples_trains_nothing(durable):
+    durable.connect(durable.spawn("x", "linear"), durable.spawn("y", "linear"))
+    rows = {"values": [1], "targets": [2]}
+    first = TrainRequest(network="durable", inputs=["x"], outputs=["y"], request_id="once", **rows)
+    sent, cancelled = threading.Event(), threading.Event()
+
+    def half():
+        yield first
+        sent.set()
+        cancelled.wait()
+
+    train = durable._transport.networks.TrainStreamed
+    call = train(half())
+    sent.wait()
+    # Each is a trip over the same connection, behind what was sent before it.
+    durable.describe()
+    call.cancel()
+    assert durable.describe().trained_epochs == 0
+    cancelled.set()
+    *_, last = train(iter([first, TrainRequest(**rows)]))
+    assert last.done and durable.describe().trained_epochs == 1

@@ -8,9 +8,9 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use http_body::Frame;
 use tokio::time::{Sleep, sleep};
-use tonic::Status;
 use tonic::body::Body;
 use tonic::codegen::BoxFuture;
+use tonic::{Code, Status};
 
 use super::budget::{Budget, MAX_WAIT, SMALL_BYTES, Share};
 use super::cost::{Meter, Shape};
@@ -143,8 +143,13 @@ impl Gate {
     fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Bytes>, Status>> {
         if let Poll::Ready(frame) = http_body::Body::poll_frame(Pin::new(&mut self.body), cx) {
             self.stall = None;
+            // tonic would take a cancellation for the end, and so half an upload for the whole.
+            let frame = frame.transpose().map_err(|status| match status.code() {
+                Code::Cancelled => Status::aborted("the request was cancelled"),
+                _ => status,
+            });
             // Trailers mean no more than the end.
-            return Poll::Ready(Ok(frame.transpose()?.and_then(|frame| frame.into_data().ok())));
+            return Poll::Ready(Ok(frame?.and_then(|frame| frame.into_data().ok())));
         }
         if self.arriving.is_none() {
             return Poll::Pending;

@@ -62,7 +62,7 @@ use super::handle::{Handle, Status};
 use super::history::History;
 use super::jobs::{Audience, Caller, Job, Lane, Lanes, Replacement};
 use super::members::HostView;
-use super::memory::Unchecked;
+use super::memory;
 use super::request::Answer;
 use super::retries::Retries;
 use super::shards::Shards;
@@ -106,7 +106,6 @@ struct Network {
     observers: Observers,
     /// Notified when a stream's reader takes a message or leaves.
     readers: Arc<Notify>,
-    unchecked: Unchecked,
     retries: Retries,
     /// Of a Pass, Stimulate or Train that is partly written: one in progress, or one that a restart or a
     /// failed write interrupted.
@@ -192,7 +191,6 @@ impl Network {
             lost_horizons: 0,
             observers: Observers::default(),
             readers: Arc::default(),
-            unchecked: Unchecked::default(),
             retries: Retries::default(),
             progress: None,
             audience: None,
@@ -347,7 +345,7 @@ impl Network {
     }
 
     async fn check_memory(&mut self, growth: &[(HostId, u64)]) -> Result<()> {
-        self.unchecked.admit(&mut self.shards, growth).await
+        memory::admit(&mut self.shards, growth).await
     }
 
     fn set_now(&mut self, now: u64) {

@@ -142,6 +142,18 @@ async fn growth_must_fit_each_node_and_their_machine() {
 }
 
 #[tokio::test]
+async fn the_growth_of_many_small_networks_adds_up() {
+    // Room for no more than what may go unchecked.
+    let rig = Rig::new(1, 20 << 20);
+    for name in ["one", "two"] {
+        rig.call(json!({"create_network": {"network": name}})).await;
+    }
+    let spawn = |network| json!({"spawn": {"network": network, "count": 200_000}});
+    rig.call(spawn("one")).await;
+    assert_eq!(rig.refused(spawn("two")).await.kind, Kind::Exhausted);
+}
+
+#[tokio::test]
 async fn a_fork_is_costed_by_what_is_left_of_the_original() {
     let rig = Rig::new(1, 40 << 20);
     for name in ["a", "b"] {
