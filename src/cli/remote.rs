@@ -190,7 +190,13 @@ impl Remote {
                 name: name.clone(),
                 ..Default::default()
             };
-            networks.restore(request).await.map_err(explain)?;
+            networks.restore(request).await.map_err(|status| {
+                format!(
+                    "cannot put the former `{network}` back ({}); it is kept as a checkpoint, so \
+                     run `neurond restore {network} {name}`",
+                    explain(status)
+                )
+            })?;
         }
         let request = pb::DeleteCheckpointRequest { network, name, ..Default::default() };
         networks.delete_checkpoint(request).await.map(drop).map_err(|status| explain(status).into())

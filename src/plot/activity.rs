@@ -37,8 +37,10 @@ impl Activity {
         self.reach(start_ms);
     }
 
-    /// One message of a Run.
-    pub fn add_records(&mut self, message: &pb::RunResponse) {
+    /// One message of a Run, which records so many neurons of each spiking group.
+    pub fn add_records(&mut self, message: &pb::RunResponse, recorded: &[(String, u32)]) {
+        let span_ms = self.clock_ms + self.undone_ms..message.time_ms + self.undone_ms;
+        self.spikes.declare(recorded, span_ms);
         for spikes in &message.spikes {
             for (time_ms, &index) in spikes.times_ms.iter().zip(&spikes.indices) {
                 self.spikes.add(&spikes.group, index, time_ms + self.undone_ms);
@@ -85,6 +87,7 @@ impl Activity {
     /// One row of a spike file, which tells neither when its run began nor how large its groups are.
     pub fn add_listed_spike(&mut self, group: &str, index: u32, time_ms: f64) {
         self.spikes.are_overlaid |= time_ms < self.clock_ms;
+        self.spikes.note_gap(time_ms - self.clock_ms);
         self.spikes.add(group, index, time_ms);
         self.span_ms.get_or_insert(0.0..0.0);
         self.reach(time_ms);

@@ -1,6 +1,10 @@
 //! Any number of spikes in bounded memory: all are counted in bins, and some kept for the raster.
 
-use std::{collections::BTreeMap, mem, ops::RangeInclusive};
+use std::{
+    collections::BTreeMap,
+    mem,
+    ops::{Range, RangeInclusive},
+};
 
 const MAX_GROUPS: usize = 32;
 /// About 15 bytes of SVG each.
@@ -23,6 +27,8 @@ pub struct Spikes {
     coarsenings: i32,
     /// The network's tick, or 0 if that is not known. A shorter bin would be empty by turns.
     pub tick_ms: f64,
+    /// The least time between two spikes of a file, which hints at its tick.
+    pub(super) least_gap_ms: Option<f64>,
     /// The spikes of the groups that are kept.
     pub(super) total: u64,
     /// Whether there are more groups than are kept.
@@ -34,8 +40,10 @@ pub struct Spikes {
 #[derive(Default)]
 pub(super) struct Population {
     pub name: String,
-    /// The number of recorded neurons, if it was told.
+    /// The most neurons that were recorded at once, if that was told.
     pub neurons: Option<u32>,
+    /// When how many were.
+    recorded: Vec<(Range<f64>, u32)>,
     /// The least and the greatest index that fired.
     fired: Option<(u32, u32)>,
     /// The first neuron to fire, which thinning always keeps.
@@ -78,9 +86,17 @@ impl Population {
         self.marks.iter().filter(move |mark| keeps(mark))
     }
 
-    /// The number of neurons, or failing that the least that the indices allow.
-    pub fn size(&self) -> f64 {
-        self.neurons.map_or_else(|| f64::from(*self.indices().end()) + 1.0, f64::from)
+    /// The recorded neurons times their time within a span. If they were not told, it takes the
+    /// fewest that the indices allow.
+    pub fn neuron_ms(&self, span_ms: &Range<f64>) -> f64 {
+        if self.neurons.is_none() {
+            return (f64::from(*self.indices().end()) + 1.0) * (span_ms.end - span_ms.start);
+        }
+        let within = |(times, neurons): &(Range<f64>, u32)| {
+            let overlap_ms = times.end.min(span_ms.end) - times.start.max(span_ms.start);
+            if overlap_ms < FINEST_BIN_MS / 2.0 { 0.0 } else { f64::from(*neurons) * overlap_ms }
+        };
+        self.recorded.iter().map(within).sum()
     }
 
     /// The indices to make room for. A recording may be of any part of a group.
@@ -95,13 +111,26 @@ impl Population {
 }
 
 impl Spikes {
-    /// Tells how many neurons of a group are recorded. Groups are drawn in the order of these calls.
-    pub fn declare(&mut self, group: &str, neurons: u32) {
-        let Some(place) = self.place_of(group) else { return };
-        let declared = self.populations.iter().filter(|it| it.neurons.is_some()).count();
-        let known = &mut self.populations[place].neurons;
-        if known.replace(known.unwrap_or(1).max(neurons)).is_none() {
-            self.populations[declared..=place].rotate_right(1);
+    /// Tells how many neurons of each group are recorded for a time. Groups are drawn in the order
+    /// in which they first are.
+    pub(super) fn declare(&mut self, recorded: &[(String, u32)], span_ms: Range<f64>) {
+        for (group, neurons) in recorded {
+            let Some(place) = self.place_of(group) else { continue };
+            let population = &mut self.populations[place];
+            population.neurons = population.neurons.max(Some(*neurons));
+            match population.recorded.last_mut() {
+                Some((last, same)) if (last.end, *same) == (span_ms.start, *neurons) => {
+                    last.end = span_ms.end;
+                }
+                _ => population.recorded.push((span_ms.clone(), *neurons)),
+            }
+        }
+    }
+
+    pub(super) fn note_gap(&mut self, gap_ms: f64) {
+        let gap_ms = (gap_ms / FINEST_BIN_MS).round() * FINEST_BIN_MS;
+        if gap_ms > 0.0 && self.least_gap_ms.is_none_or(|least| gap_ms < least) {
+            self.least_gap_ms = Some(gap_ms);
         }
     }
 

@@ -60,6 +60,56 @@ def test_trials_lie_end_to_end_and_probes_have_units(cli):
     assert line(trace, "n[0]")[-1] == approx((20, -70), abs=0.05)
 
 
+def steady(name):
+    """Its neurons fire at 100 Hz, one of them in each ms."""
+    trains = [{"index": at, "times_ms": list(range(at + 1, 301, 10))} for at in range(10)]
+    return {"spawn": {"name": name, "model": "spike_source", "count": 10, "spike_times": trains}}
+
+
+def test_rates_are_of_the_neurons_that_were_recorded_at_the_time(cli):
+    first, second = ({"run": {"duration_ms": 100, "record": [name]}} for name in "ab")
+    lesion = {"terminate": {"neurons": ["a[0:5]"]}}
+    rates = part(run(cli, [steady("a"), steady("b"), first, second, lesion, first]), "rates")
+    for name, spans in [("a", [(0, 100), (200, 300)]), ("b", [(100, 200)])]:
+        times, values = zip(*line(rates, name), strict=True)
+        assert values == approx([100] * len(values), rel=0.01)
+        assert all(any(low - 1 < time < high + 1 for low, high in spans) for time in times)
+
+
+@pytest.mark.parametrize("tick_ms", [1, 0.2])
+def test_a_steady_rate_does_not_ripple_with_the_ticks(cli, tick_ms):
+    ticks = range(1, round(100 / tick_ms) + 1)
+    rows = [f"{tick * tick_ms:.1f},g,{index}\n" for tick in ticks for index in range(100)]
+    figure = plot(cli, cli.write("steady.csv", "time_ms,group,index\n" + "".join(rows)))
+    rates = [hz for _, hz in line(part(figure, "rates"), "g")]
+    assert rates == approx([1000 / tick_ms] * len(rates), rel=0.01)
+
+
+def test_a_fork_is_told_from_its_original_and_a_failure_spares_the_spike_file(cli, name):
+    fork = {"fork_network": {"name": f"{name}-fork"}}
+    runs = [{"run": {"duration_ms": 1}}, {"run": {"duration_ms": 1, "network": f"{name}-fork"}}]
+    file = cli.write("fork.json", json.dumps({"commands": [steady("a"), fork, *runs]}))
+    summary = json.loads(cli("run", file, "--spikes", "spikes.csv", "--json"))
+    assert [group["group"] for group in summary["groups"]] == ["a", f"{name}-fork:a"]
+    expected = f"time_ms,group,index\n1,a,0\n1,{name}-fork:a,0\n"
+    faulty = cli.write("faulty.json", json.dumps({"commands": [{"spawn": {"model": "none"}}]}))
+    cli("run", faulty, "--spikes", "spikes.csv", "--replace", status=1)
+    assert (cli.folder / "spikes.csv").read_text() == expected
+
+
+def test_ctrl_c_before_any_time_has_passed_brings_back_a_replaced_network(cli, network):
+    network.spawn("precious")
+    # At this pace, the first tick takes 100 s.
+    steps = [{"spawn": {"name": "new"}}, {"read": {"neurons": ["new"]}}]
+    steps += [{"start": {"speed": 1e-6}}, {"run": {"duration_ms": 1}}]
+    file = cli.write("slow.json", json.dumps({"commands": steps}))
+    with cli.start("run", file, "--replace") as process:
+        assert process.stdout.readline().startswith("0 ms")
+        process.send_signal(signal.SIGINT)
+        assert "is back" in process.communicate(timeout=60)[1] and process.returncode == 130
+    assert [group.name for group in network.describe().groups] == ["precious"]
+
+
 def test_ctrl_c_draws_what_has_run(cli):
     cell = {"name": "n", "model": "iaf_psc_delta", "params": {"I_e": 1000}}
     probe = {"neurons": "n", "variable": "V_m", "interval_ms": 50}

@@ -84,6 +84,17 @@ def test_a_large_network_shows_as_groups_that_open(page, client):
     expect(page.locator("#notice")).to_contain_text("1000")
 
 
+def test_a_rate_is_of_the_neurons_that_are_followed(page, client):
+    network = client.network()
+    network.spawn("cells", "iaf_psc_delta", 10, params={"I_e": 385})
+    page.goto(client.url)
+    page.get_by_label("Length of a step").select_option("1000")
+    press(page, "Step")
+    expect(page.locator("#raster-note")).to_have_text("20 spikes from 10 neurons")
+    network.terminate("cells[0:5]")
+    expect(page.locator("#raster-note")).to_have_text("0 spikes from 5 neurons")
+
+
 def test_a_hidden_tab_stops_watching(page, client):
     network = build_xor(client)
     with page.expect_response(re.compile("/Watch$")):

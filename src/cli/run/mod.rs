@@ -2,12 +2,14 @@
 
 mod census;
 mod runner;
+mod spikes;
 mod summary;
 mod window;
 
-use std::{fs::File, path::Path};
+use std::path::Path;
 
 pub use runner::Runner;
+use spikes::SpikeOutput;
 
 use super::{
     Interrupted, Result,
@@ -22,7 +24,6 @@ use super::{
 use crate::{
     formats::{
         network_file::{self, NetworkFile},
-        spike_file::SpikeFile,
         text,
     },
     plot::Activity,
@@ -46,7 +47,7 @@ pub async fn run(args: &args::Run, common: &Common) -> Result<()> {
     let mut new = NewNetwork::claim(&remote, &settings, args.network.replace).await?;
     let canvas = args.plot.as_deref().map(|path| Canvas::begin(path, &args.drawing, args.inputs()));
     let canvas = canvas.transpose()?;
-    let spikes = args.spikes.as_deref().map(|path| create_spike_file(path, args)).transpose()?;
+    let spikes = args.spikes.as_deref().map(|path| open_spike_file(path, args)).transpose()?;
     let mut runner = Runner::new(&remote, &models, name, spikes, args.json).await?;
     runner.activity = canvas.is_some().then(Activity::default);
     let stop = interruption();
@@ -56,13 +57,21 @@ pub async fn run(args: &args::Run, common: &Common) -> Result<()> {
         for (file, steps) in imports {
             runner.take(file, steps).await?;
         }
-        runner.take(&args.file, steps).await
+        runner.take(&args.file, steps).await?;
+        // A file without a run leaves a spike file without spikes.
+        runner.write_spikes(&[])
     };
     let outcome = stop.run_until_cancelled(work).await;
     let (reached_ms, activity) = (runner.time_ms, runner.activity.take());
+    let has_run = runner.has_run();
     let summary = runner.finish();
+    // A network that is half built is not worth the one that it was to replace.
+    let is_worthless = outcome.is_none() && new.replaces && !has_run;
     if cluster.is_none() {
-        new.conclude(matches!(outcome, Some(Err(_)))).await?;
+        new.conclude(is_worthless || matches!(outcome, Some(Err(_)))).await?;
+    }
+    if is_worthless {
+        return Err(Interrupted(format!("; the former `{name}` is back")).into());
     }
     let is_finished = outcome.transpose()?.is_some();
     let summary = summary?;
@@ -102,7 +111,7 @@ pub fn load(
     Ok(NetworkFile { settings, steps })
 }
 
-fn create_spike_file<'a>(path: &'a Path, args: &args::Run) -> Result<(&'a Path, SpikeFile<File>)> {
+fn open_spike_file<'a>(path: &'a Path, args: &args::Run) -> Result<SpikeOutput<'a>> {
     spare_inputs("--spikes", path, args.inputs())?;
-    Ok((path, File::create(path).and_then(SpikeFile::new).map_err(in_file(path))?))
+    SpikeOutput::open(path)
 }

@@ -1,19 +1,19 @@
 //! Sends steps in order, and stops at the first that fails.
 
-use std::{fs::File, path::Path, time::Instant};
+use std::{path::Path, time::Instant};
 
 use pb::{command::Kind, command_result::Kind as Reply, run_request::Length};
 
-use super::{census::Census, summary::Summary, window};
+use super::{census::Census, spikes::SpikeOutput, summary::Summary, window};
 use crate::{
     cli::{
         Result,
         console::Progress,
-        epochs, in_file,
+        epochs,
         output::Output,
         remote::{Remote, Session, explain, failed},
     },
-    formats::{Origin, Step, spike_file::SpikeFile},
+    formats::{Origin, Step},
     plot::Activity,
     proto::v1 as pb,
 };
@@ -23,7 +23,7 @@ pub struct Runner<'a> {
     session: Session,
     network: &'a str,
     census: Census<'a>,
-    spikes: Option<(&'a Path, SpikeFile<File>)>,
+    spikes: Option<SpikeOutput<'a>>,
     output: Output,
     summary: Summary,
     bar: Progress,
@@ -38,7 +38,7 @@ impl<'a> Runner<'a> {
         remote: &'a Remote,
         models: &'a [pb::Model],
         network: &'a str,
-        spikes: Option<(&'a Path, SpikeFile<File>)>,
+        spikes: Option<SpikeOutput<'a>>,
         json: bool,
     ) -> Result<Self> {
         Ok(Self {
@@ -93,10 +93,17 @@ impl<'a> Runner<'a> {
     /// Prints what is left, and closes the spike file and the session.
     pub fn finish(mut self) -> Result<Summary> {
         self.print()?;
-        if let Some((path, spikes)) = &mut self.spikes {
-            spikes.flush().map_err(in_file(path))?;
-        }
+        self.spikes.as_mut().map_or(Ok(()), SpikeOutput::flush)?;
         Ok(self.summary)
+    }
+
+    /// Whether any clock has moved.
+    pub fn has_run(&self) -> bool {
+        self.time_ms > 0.0 || self.summary.sim_ms > 0.0
+    }
+
+    pub fn write_spikes(&mut self, groups: &[pb::Spikes]) -> Result<()> {
+        self.spikes.as_mut().map_or(Ok(()), |spikes| spikes.write(groups))
     }
 
     async fn send(
@@ -180,19 +187,27 @@ impl<'a> Runner<'a> {
             }
             _ => f64::INFINITY,
         };
+        let is_own = network == self.network;
+        let drawn = match is_own && self.activity.is_some() {
+            // A bad selector is left for the Run to blame.
+            true => Some(self.census.spiking(&network, &chosen).await.cloned().unwrap_or_default()),
+            false => None,
+        };
+        // A fork has the same groups as its original.
+        let titled =
+            |group: &str| if is_own { group.to_owned() } else { format!("{network}:{group}") };
         let started = Instant::now();
         let mut stream =
             self.remote.client.networks().run(request).await.map_err(explain)?.into_inner();
-        let (mut ran_ms, mut is_first, is_own) = (0.0, true, network == self.network);
-        while let Some(message) = stream.message().await.map_err(explain)? {
-            if let Some((path, spikes)) = &mut self.spikes {
-                spikes.write(&message.spikes).map_err(in_file(path))?;
-            }
-            if let Some(activity) = self.activity.as_mut().filter(|_| is_own) {
+        let (mut ran_ms, mut is_first) = (0.0, true);
+        while let Some(mut message) = stream.message().await.map_err(explain)? {
+            message.spikes.iter_mut().for_each(|spikes| spikes.group = titled(&spikes.group));
+            self.write_spikes(&message.spikes)?;
+            if let Some((activity, counts)) = self.activity.as_mut().zip(drawn.as_ref()) {
                 if std::mem::take(&mut is_first) {
                     activity.resume(message.start_ms);
                 }
-                activity.add_records(&message);
+                activity.add_records(&message, counts);
             }
             for spikes in &message.spikes {
                 self.summary.group(&spikes.group).spikes += spikes.indices.len() as u64;
@@ -206,10 +221,8 @@ impl<'a> Runner<'a> {
         self.summary.sim_ms += ran_ms;
         // After the run, so that a bad selector is blamed on `record`.
         let counts = self.census.spiking(&network, &chosen).await?;
-        self.summary.recorded(counts, ran_ms);
-        if let Some(activity) = self.activity.as_mut().filter(|_| is_own) {
-            counts.iter().for_each(|(group, neurons)| activity.spikes.declare(group, *neurons));
-        }
+        let counts = counts.iter().map(|(group, neurons)| (titled(group), *neurons)).collect();
+        self.summary.recorded(&counts, ran_ms);
         Ok(())
     }
 

@@ -24,6 +24,7 @@ use super::{
     spare_inputs,
 };
 use crate::{
+    bucket::Location,
     formats::{
         network_file::NetworkFile,
         samples::{self, Samples},
@@ -182,6 +183,11 @@ fn check_layers_suit(args: &args::Train, name: &str) -> Result<()> {
 /// Opens the file of `--save` before the training, so that a bad path costs no time.
 fn begin_draft<'a>(path: &'a Path, args: &args::Train) -> Result<(&'a Path, Draft)> {
     let inputs = [Some(&args.samples), args.data.test.as_ref(), args.model.file.as_ref()];
+    if path.to_str().is_some_and(Location::is_url) {
+        return Err(
+            "--save takes a file; for S3, train with --server and then `neurond save`".into()
+        );
+    }
     spare_inputs("--save", path, inputs.into_iter().flatten())?;
     Ok((path, Draft::begin(path, args.overwrite).map_err(in_file(path))?))
 }

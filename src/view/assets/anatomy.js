@@ -28,6 +28,7 @@ import { CODE, hasCode } from "./client.js";
  * @property {string} source
  * @property {string} target
  * @property {number} weight For a link, the mean of a few synapses.
+ * @property {boolean} [isUnweighed] For a link of which no synapse was looked at.
  * @property {number} sign
  * @property {boolean} isInstant
  *
@@ -184,7 +185,14 @@ export class Surveyor {
       const weights = few.map((synapse) => synapse.weight);
       const weight = weights.reduce((mean, each) => mean + each / weights.length, 0);
       const isInstant = few.some((synapse) => synapse.delayMs === 0);
-      edges.push({ source, target, weight, sign: commonSign(weights), isInstant });
+      edges.push({
+        source,
+        target,
+        weight,
+        sign: commonSign(weights),
+        isInstant,
+        isUnweighed: !isSigned,
+      });
     }
     return edges;
   }

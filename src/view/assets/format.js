@@ -1,14 +1,18 @@
 // Numbers as people read them.
 
 const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const sixDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 6 });
 const whole = new Intl.NumberFormat("en");
 
 /** @param {number} value */
-export function number(value) {
+export function number(value, digits = threeDigits) {
   const size = Math.abs(value);
   const isExtreme = size !== 0 && (size < 1e-3 || size >= 1e6);
-  return (isExtreme ? value.toExponential(1) : threeDigits.format(value || 0)).replace(/^-/, "−");
+  return (isExtreme ? value.toExponential(1) : digits.format(value || 0)).replace(/^-/, "−");
 }
+
+/** The ticks of an axis may lie close together, far from 0. @param {number} value */
+export const tick = (value) => number(value, sixDigits);
 
 /** @param {number} value */
 export const exact = (value) => whole.format(value);

@@ -61,7 +61,11 @@ function partners(model, { unit }, end) {
     .slice(0, LISTED_PARTNERS)
     .map((edge) => {
       const name = units.find((it) => it.selector === edge[end])?.name ?? edge[end];
-      const weight = element("span", `sign${edge.sign}`, format.number(edge.weight));
+      const weight = element(
+        "span",
+        `sign${edge.sign}`,
+        edge.isUnweighed ? "–" : format.number(edge.weight),
+      );
       return button(
         "partner",
         () => model.choose(edge[end]),
@@ -111,7 +115,8 @@ export class Inspector {
       `on ${unit.nodes.join(", ")}`,
     ];
     if (group.inputs > 1) facts.push(`a stimulus has ${group.inputs} values`);
-    if (unit.silenced) facts.push("silenced");
+    const isPartlyKnown = unit.index === undefined && population.neurons.length < living(group);
+    if (unit.silenced) facts.push(isPartlyKnown ? "its sample is silenced" : "silenced");
     setText(byId("chosen-name"), unit.name);
     setText(byId("chosen-facts"), facts.filter((fact) => fact !== unit.name).join(" · "));
     setText(byId("silence"), unit.silenced ? "Revive" : "Silence");

@@ -44,6 +44,7 @@ export class NetworkModel {
   #refreshed = Promise.resolve();
   #hasNewWiring = changeDetector();
   #hasNewAnatomy = changeDetector();
+  #hasNewSamples = changeDetector();
 
   /** @param {import("./client.js").Client} client @param {string} name
    * @param {Map<string, Model>} models @param {() => void} changed */
@@ -120,11 +121,9 @@ export class NetworkModel {
   /** @param {string} title @param {number} [first] Without it, the group closes. */
   async open(title, first) {
     const { opened } = this.surveyor;
-    const isOtherSample = (opened.get(title) ?? 0) !== (first ?? 0);
     if (first === undefined) opened.delete(title);
     else opened.set(title, first);
     await this.refresh(true);
-    if (isOtherSample) this.activity.restart(this.activity.timeMs);
   }
 
   /** @param {number} windowMs */
@@ -192,6 +191,9 @@ export class NetworkModel {
     this.#surveyedAt = performance.now();
     if (!this.#hasNewAnatomy(JSON.stringify(anatomy))) return;
     this.anatomy = anatomy;
+    // Rates divide the spikes on show by the neurons that are followed now.
+    if (this.#hasNewSamples(JSON.stringify(this.#followed(true).map((it) => it.sample))))
+      this.activity.restart(this.activity.timeMs);
     this.activity.version++;
   }
 

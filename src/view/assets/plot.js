@@ -87,7 +87,7 @@ export class Plot {
 
   /** Draws the vertical axis, and gives the height of any value.
    * @param {Span} span @param {(tick: number) => string} [label] */
-  scale([low, high], label = format.number) {
+  scale([low, high], label = format.tick) {
     const y = (/** @type {number} */ value) =>
       MARGIN.top + (this.height * (high - value)) / (high - low);
     for (const tick of ticksOf([low, high], this.height / 30)) {
