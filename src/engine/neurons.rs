@@ -79,6 +79,7 @@ impl Neurons {
     pub fn port(&self, family: Family) -> Port {
         match family.population().map(|index| self.populations[index].inlet) {
             Some(Inlet::Late) => Port::Excitatory,
+            Some(Inlet::Joint) => Port::Joint,
             Some(Inlet::Stores) => Port::Store,
             _ => Port::Input,
         }

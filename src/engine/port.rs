@@ -11,6 +11,8 @@ pub enum Port {
     Excitatory,
     /// Adds to the target's inhibitory state after its step.
     Inhibitory,
+    /// Adds to the one state that takes both signs, after the target's step.
+    Joint,
 }
 
 impl Port {
@@ -19,10 +21,15 @@ impl Port {
         self >= Self::Excitatory
     }
 
+    #[inline]
+    pub fn is_by_sign(self) -> bool {
+        matches!(self, Self::Excitatory | Self::Inhibitory)
+    }
+
     /// The port of the same neuron that takes `weight`.
     #[inline]
     pub fn for_weight(self, weight: f32) -> Self {
-        match self.is_late() {
+        match self.is_by_sign() {
             true if weight < 0.0 => Self::Inhibitory,
             true => Self::Excitatory,
             false => self,

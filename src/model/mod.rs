@@ -192,6 +192,8 @@ pub enum Inlet {
     /// Signed weights are added after the step: negative ones to channel 1, others to channel 0.
     /// The channels are the synaptic state itself, in the unit of a weight.
     Late,
+    /// As `Late`, but all go to channel 0, so that both signs add in one order.
+    Joint,
     /// The caller keeps a store on each synapse, decays it by [`Pool::store_decay`], and writes the
     /// stores' sum to channel 0 before the step, which clears it.
     Stores,

@@ -72,6 +72,19 @@ fn spoken_spikes_add_by_ascending_delay() {
 }
 
 #[test]
+fn spikes_of_both_signs_add_into_a_fly_neuron_in_order_of_creation() {
+    let cluster = Cluster::start(1);
+    cluster.call("Spawn", json!({"name": "s", "model": "spike_source"}));
+    cluster.call("Spawn", json!({"name": "t", "model": "fly_lif"}));
+    let pairs = json!({"sources": [0, 0, 0], "targets": [0, 0, 0]});
+    let weights = json!({"list": {"values": [-1e8, 1e8, 1]}});
+    let connect = json!({"source": "s", "target": "t", "pairs": pairs, "weight_from": weights});
+    cluster.call("Connect", connect);
+    cluster.call("Stimulate", json!({"neurons": ["t"], "source": "s", "values": [1]}));
+    assert_eq!(cluster.read("t", "g"), [1.0]);
+}
+
+#[test]
 fn a_node_serves_the_api_on_its_own_port() {
     let cluster = Cluster::start(3);
     let api = cluster.nodes[1].api();

@@ -101,7 +101,7 @@ impl SpikeSynapses {
         // Merging reads the old row in an order that the hardware does not foresee.
         prefetch_words(self.rows.get(source).words(), usize::MAX);
         let mut sorter = std::mem::take(&mut self.sorter);
-        sorter.sort(origin.port.is_late(), targets, weights, delays);
+        sorter.sort(origin.port.is_by_sign(), targets, weights, delays);
         self.merge(origin, source, sorter.runs(origin));
         self.sorter = sorter;
     }

@@ -16,7 +16,7 @@ pub static MODEL: Model = Model {
     variables: VARIABLES,
     below: &[(V_RESET, V_TH)],
     kind: Kind::Spiking(Spiking {
-        inlet: Inlet::Late,
+        inlet: Inlet::Joint,
         scheduled: false,
         new_pool: pool::new::<FlyLif, _, _>,
     }),

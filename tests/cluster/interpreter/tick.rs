@@ -203,12 +203,12 @@ impl Network {
                     pool.inlet(0)[0] += signal.store;
                 }
             }
-            Inlet::Late | Inlet::None => {}
+            Inlet::Late | Inlet::Joint | Inlet::None => {}
         }
         let (mut fired, mut broken) = (Vec::new(), Vec::new());
         let forced: &[u32] = if neuron.activity.passed.take().is_some() { &[0] } else { &[] };
         pool.step(0..1, self.now, self.seed, forced, &mut fired, &mut broken);
-        if matches!(inlet, Inlet::Late) {
+        if matches!(inlet, Inlet::Late | Inlet::Joint) {
             weights.iter().for_each(|&weight| pool.inlet(u8::from(weight < 0.0))[0] += weight);
         }
         if !broken.is_empty() {
