@@ -48,6 +48,10 @@ pub fn is_taken(network: &pb::Network) -> bool {
     network.network != "default" || !network.groups.is_empty()
 }
 
+pub fn absent(network: &str) -> String {
+    format!("the server has no network `{network}`; `neurond ps` lists its networks")
+}
+
 /// The living neurons and synapses of a network.
 pub fn size_of_network(network: &pb::Network) -> String {
     let neurons = console::counted(network.neurons, "neuron");
@@ -143,9 +147,7 @@ impl Remote {
     }
 
     pub async fn existing_network(&self, name: &str) -> Result<pb::Network> {
-        let absent =
-            || format!("the server has no network `{name}`; `neurond ps` lists its networks");
-        Ok(self.network_in_detail(name).await?.ok_or_else(absent)?)
+        Ok(self.network(name).await?.ok_or_else(|| absent(name))?)
     }
 
     pub async fn create(&self, settings: &pb::CreateNetworkRequest) -> Result<()> {

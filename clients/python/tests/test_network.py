@@ -187,6 +187,8 @@ def test_a_refusal_has_the_servers_code_and_message(network):
         (lambda n: n.connect("a", "b", pairs=([-1], [1])), "sources is out of range"),
         (lambda n: n.connect("a", "b", pairs=([0.5], [1])), "give integers"),
         (lambda n: n.connect("a", "b", stdp={"wmax": 1}), "no field `wmax`.*w_max"),
+        (lambda n: n.run(1, ticks=1), "exclude each other"),
+        (lambda n: n.stimulate("a", [1], ticks=1, duration_ms=1), "exclude each other"),
         (lambda n: n.pass_values("a", []), "values is empty"),
         (lambda n: n.run(1, probes=[("a", "V_m", 1), ("a", "V_m", 2)]), "twice"),
         (lambda n: n.train("a", "b", [1], [1], optimizer="lion"), "one of adam, sgd"),

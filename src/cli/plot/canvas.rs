@@ -11,7 +11,7 @@ use super::wiring;
 use crate::{
     cli::{
         Result, args, console, in_file,
-        remote::{Remote, size_of_network, title},
+        remote::{Remote, absent, size_of_network, title},
         saved_file::Draft,
         spare_inputs,
     },
@@ -89,9 +89,9 @@ impl<'a> Canvas<'a> {
         mut activity: Activity,
     ) -> Result<String> {
         // A file's last step may have deleted the network whose activity this is.
-        let network = match activity.is_empty() {
-            true => remote.existing_network(name).await?,
-            false => remote.network_in_detail(name).await?.unwrap_or_default(),
+        let network = match remote.network_in_detail(name).await? {
+            None if activity.is_empty() => return Err(absent(name).into()),
+            found => found.unwrap_or_default(),
         };
         let models = remote.models().await?;
         activity.spikes.tick_ms = network.dt_ms;

@@ -142,8 +142,8 @@ async fn a_step_that_keeps_failing_is_given_up_and_changes_nothing() {
     }
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_network_that_fails_during_an_apply_takes_a_restore_at_once() {
+/// One neuron, the checkpoint `good`, and a shard that fails whenever it makes a second neuron.
+async fn fatal_to_spawn_into() -> Rig {
     let rig = Rig::roomy(1);
     rig.call(json!({"spawn": {"name": "a"}})).await;
     rig.call(json!({"checkpoint": {"name": "good"}})).await;
@@ -151,6 +151,12 @@ async fn a_network_that_fails_during_an_apply_takes_a_restore_at_once() {
         matches!(order, Order::Spawn(spawn) if spawn.neurons.start == 1)
             .then_some(Mishap::ShardFails)
     });
+    rig
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_network_that_fails_during_an_apply_takes_a_restore_at_once() {
+    let rig = fatal_to_spawn_into().await;
     let apply = json!({"apply": {"commands": [{"spawn": {"name": "poison"}}, pass(json!({}))]}});
     assert!(rig.refused(apply).await.message.contains("Restore or delete it"));
     rig.call(json!({"restore": {"name": "good"}})).await;
@@ -160,13 +166,7 @@ async fn a_network_that_fails_during_an_apply_takes_a_restore_at_once() {
 
 #[tokio::test(start_paused = true)]
 async fn a_history_that_keeps_failing_fails_its_network_until_a_restore() {
-    let rig = Rig::roomy(1);
-    rig.call(json!({"spawn": {"name": "a"}})).await;
-    rig.call(json!({"checkpoint": {"name": "good"}})).await;
-    rig.nodes[0].set_trap(|order| {
-        matches!(order, Order::Spawn(spawn) if spawn.neurons.start == 1)
-            .then_some(Mishap::ShardFails)
-    });
+    let rig = fatal_to_spawn_into().await;
     rig.call(json!({"spawn": {"name": "poison"}})).await;
     let error = rig.refused(pass(json!({}))).await;
     assert!(error.kind == Kind::Internal && error.message.contains("a trap"), "{error}");

@@ -483,12 +483,11 @@ class Network:
 
 
 def _length(ticks: int | None, duration_ms: float | None) -> Fields:
-    _at_most_one(ticks=ticks, duration_ms=duration_ms)
     return {"ticks": ticks, "duration_ms": duration_ms}
 
 
 def _at_most_one(**choices: object) -> None:
-    """A oneof would silently keep only the last."""
+    """Refuses what `build` would, but before chunking has asked the server anything."""
     given = [name for name, value in choices.items() if value is not None]
     if len(given) > 1:
         raise ValueError(f"{' and '.join(given)} exclude each other; give one of them")
